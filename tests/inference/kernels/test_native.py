@@ -12,7 +12,7 @@ from support.kernel_sets import NATIVE_SETS, error, logits_of, make_kernels, mod
 pytestmark = pytest.mark.parametrize("kernel_set", NATIVE_SETS)
 each_width = pytest.mark.parametrize("bits", [8, 4])
 TORCH = make_kernels("torch")
-SIZES = [(1, 3, 1), (2, 17, 31), (3, 32, 32), (5, 33, 33), (7, 95, 100), (13, 70, 257)]
+SIZES = [(1, 3, 1), (2, 17, 31), (3, 32, 32), (5, 33, 33), (7, 95, 100), (13, 70, 257), (9, 50, 96)]
 
 
 @pytest.fixture(autouse=True)
@@ -53,13 +53,17 @@ def dequantized(kernel_set, bits, weight):
 
 
 def roundless(tokens, columns):
-    """Activations whose Hadamard transform is whole numbers up to 127, so int8 loses nothing."""
+    """Activations whose Hadamard transform is whole numbers, which every set scales by one.
+
+    The largest is 127 beside a zero, and the rest are small enough for AVX2's 16-bit sums.
+    """
     x = torch.zeros(tokens, columns)
     for start in range(0, columns, 32):
         hadamard = torch.ones(1, 1)
         while 2 * len(hadamard) <= min(32, columns - start):
             hadamard = torch.kron(torch.tensor([[1.0, 1], [1, -1]]), hadamard)
-        whole = torch.randint(-127, 128, (tokens, len(hadamard))).float()
+        whole = torch.randint(-21, 22, (tokens, len(hadamard))).float()
+        whole[:, -2:] = 0
         whole[:, -1] = -127
         x[:, start : start + len(hadamard)] = whole @ hadamard * (torch.rand(tokens, 1) + 0.1) / 400
     return x
@@ -96,10 +100,24 @@ def test_products(kernel_set, bits, operation):
         weight = torch.randn(2 * rows if operation == "gate" else rows, columns) / columns**0.5
         gains, biases = torch.rand(columns) + 0.5, torch.randn(rows)
         residual, rounded = torch.randn(tokens, rows), dequantized(kernel_set, bits, weight)
-        for x, most in (roundless(tokens, columns), 2e-5), (torch.randn(tokens, columns), 0.03):
+        # A part of a block has its largest value many times over, which AVX2 must scale down.
+        least = 0.03 if kernel_set == "avx2" and columns % 32 else 2e-5
+        for x, most in (roundless(tokens, columns), least), (torch.randn(tokens, columns), 0.03):
             actual = compute(make_kernels(kernel_set, bits=bits, threads=2), x, weight, padded)
             assert error(actual[:, :rows], compute(TORCH, x, rounded, lambda x: x)) < most
             assert not actual[:, rows:].any(), "the next operation reads the padding"
+
+
+@each_width
+def test_no_sum_overflows_when_every_product_is_as_large_as_can_be(kernel_set, bits):
+    # Rows and activations are transformed alike, so each of these becomes 32 equal sizes.
+    x = torch.cat([torch.eye(32), -torch.eye(32)])
+    kernels = make_kernels(kernel_set, len(x), bits)
+    matrix, total = kernels.matrix(x, "plain"), torch.zeros(len(x), len(x))
+    actual, _ = run(
+        kernels, step_of(kernels, len(x)), lambda: kernels.add_product(total, x, matrix)
+    )
+    assert error(actual, x @ dequantized(kernel_set, bits, x).T) < 0.02
 
 
 @pytest.mark.parametrize(

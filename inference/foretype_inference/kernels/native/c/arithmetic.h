@@ -1,7 +1,8 @@
 /* Norms, products and attention, written once over a vector of 16 floats.
  *
- * Each set_*.c file defines the type `vec`, its vec_* operations, `multiply_panel`, `prefetch`
- * and SPAN (how many vectors wide attention works, given the registers), then includes this. */
+ * Each set_*.c file defines the type `vec`, its vec_* operations, `store_block`, `multiply_panel`,
+ * `prefetch` and SPAN (how many vectors wide attention works, given the registers), then includes
+ * this. `vec_size` is what must stay within 127 once activations are rounded. */
 
 enum { QUERY_TILE = 6 };
 
@@ -51,11 +52,10 @@ static void quantize(const Op *op, const float *row, Block *blocks) {
         vec sums = vec_add(low, high);
         high = mix_lanes(vec_fma(high, vec_all(-1), low));
         low = mix_lanes(sums);
-        float peak = vec_peak(vec_max(vec_abs(low), vec_abs(high)));
+        float peak = vec_peak(vec_max(vec_size(low), vec_size(high)));
         vec inverse = vec_all(peak > 1e-30f ? 127 / peak : 0);
-        int32_t sum = vec_store_int8(blocks[b].values, vec_mul(low, inverse), vec_mul(high, inverse));
+        store_block(&blocks[b], vec_mul(low, inverse), vec_mul(high, inverse));
         blocks[b].scale = peak * gain / (127 * BLOCK); /* two transforms multiply by BLOCK */
-        blocks[b].offset = -128 * sum;
     }
 }
 

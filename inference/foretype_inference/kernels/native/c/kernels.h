@@ -60,11 +60,12 @@ enum { GROUP_BYTES = PANEL * 4 };
 
 extern const int8_t INT4_LEVELS[16];
 
-/* 32 activations. `offset` is -128 times their sum: it cancels the 128 in each weight. */
+/* 32 activations. `offsets` is -128 times their sum, in the parts that a set adds them in, and
+ * cancels the 128 in each weight. A set that multiplies signed weights leaves it unwritten. */
 typedef struct {
     int8_t values[BLOCK];
     float scale;
-    int32_t offset;
+    int32_t offsets[2];
 } Block;
 
 typedef enum { OP_EMBED, OP_PROJECT, OP_ADD, OP_GATE, OP_LOGITS, OP_ATTEND } OpKind;

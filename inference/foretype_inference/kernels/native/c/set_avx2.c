@@ -80,20 +80,64 @@ INLINE __m256i to_int16(vec x) {
     return _mm256_packs_epi32(_mm256_cvtps_epi32(x.low), _mm256_cvtps_epi32(x.high));
 }
 
-/* Returns 0 for the sum: this set subtracts the 128 from the weights instead. */
-INLINE int32_t vec_store_int8(int8_t *to, vec low, vec high) {
-    __m256i bytes = _mm256_packs_epi16(to_int16(low), to_int16(high));
-    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7); /* packing works within halves */
-    _mm256_storeu_si256((__m256i *)to, _mm256_permutevar8x32_epi32(bytes, order));
-    return 0;
+/* Products are added in 16 bits, which takes half the instructions that 32 bits would. So of 16
+ * activations, columns 0, 1, 4, 5, 8, 9, 12, 13 meet in one sum, and the other eight in a second.
+ * Nothing overflows, whatever the weights, if after rounding two neighbours add up to at most 128
+ * (255 * 128 < 2^15) and eight to at most 258 (127 * 258 < 2^15). That costs them about a bit. */
+INLINE vec vec_size(vec x) {
+    vec pairs = vec_abs(x);
+    pairs = vec_add(pairs, vec_swap(pairs, 1));
+    vec eights = vec_add(pairs, vec_swap(pairs, 4));
+    eights = vec_add(eights, vec_swap(eights, 8));
+    return vec_max(pairs, vec_mul(eights, vec_all(0.5f)));
 }
 
+INLINE void store_block(Block *block, vec low, vec high) {
+    __m256i bytes = _mm256_packs_epi16(to_int16(low), to_int16(high));
+    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7); /* packing works within halves */
+    bytes = _mm256_permutevar8x32_epi32(bytes, order);
+    _mm256_storeu_si256((__m256i *)block->values, bytes);
+    /* These may wrap around, as the sums that start from them do, which then end up right. */
+    __m256i sums = _mm256_maddubs_epi16(_mm256_set1_epi8(-128), bytes);
+    sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, 0x4e));
+    sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, 0xb1));
+    sums = _mm256_sub_epi16(_mm256_setzero_si256(), sums);
+    block->offsets[0] = _mm256_extract_epi32(sums, 0);
+    block->offsets[1] = _mm256_extract_epi32(sums, 4);
+}
+
+/* Four columns of eight rows, each plus 128. */
 INLINE __m256i load_weights(const int bits, const uint8_t *quants, int group) {
     __m256i bytes = _mm256_loadu_si256((const __m256i *)(quants + group % bits * GROUP_BYTES));
-    if (bits == 8) return _mm256_xor_si256(bytes, _mm256_set1_epi8(-128));
+    if (bits == 8) return bytes;
     if (group >= 4) bytes = _mm256_srli_epi16(bytes, 4);
     __m256i levels = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)INT4_LEVELS));
+    levels = _mm256_xor_si256(levels, _mm256_set1_epi8(-128));
     return _mm256_shuffle_epi8(levels, _mm256_and_si256(bytes, _mm256_set1_epi8(15)));
+}
+
+/* The products of 16 rows with the first or the second 16 activations of a block. */
+INLINE void multiply_part(const int bits, const int tokens, const uint8_t *quants, const int part,
+                          const Block *inputs, int blocks, __m256i sums[][2]) {
+    UNROLL for (int t = 0; t < tokens; t++)
+        sums[t][0] = sums[t][1] = _mm256_set1_epi32(inputs[t * blocks].offsets[part]);
+    UNROLL for (int group = 4 * part; group < 4 * part + 4; group++) {
+        if (group < bits) prefetch(quants + group * GROUP_BYTES);
+        __m256i weights[2] = {load_weights(bits, quants, group), load_weights(bits, quants + 32, group)};
+        UNROLL for (int t = 0; t < tokens; t++) {
+            __m256i values = _mm256_set1_epi32(four_values(&inputs[t * blocks], group));
+            UNROLL for (int side = 0; side < 2; side++) {
+                sums[t][side] = _mm256_add_epi16(sums[t][side], _mm256_maddubs_epi16(weights[side], values));
+#ifdef __GNUC__
+                /* Left free, the compiler reorders the sums and spills the terms. */
+                __asm__ volatile("" : "+x"(sums[t][side]) : : "memory");
+#endif
+            }
+        }
+    }
+    UNROLL for (int t = 0; t < tokens; t++)
+        UNROLL for (int side = 0; side < 2; side++)
+            sums[t][side] = _mm256_madd_epi16(sums[t][side], _mm256_set1_epi16(1));
 }
 
 INLINE void multiply_panel(const int bits, const int tokens, const uint8_t *quants,
@@ -102,29 +146,16 @@ INLINE void multiply_panel(const int bits, const int tokens, const uint8_t *quan
     memset(products, 0, tokens * sizeof *products);
     for (int b = 0; b < blocks; b++, quants += BLOCK_BYTES(bits), scales += PANEL) {
         prefetch(scales);
-        for (int row = 0; row < PANEL; row += 8) {
-            __m256i sums[TOKEN_GROUP];
-            UNROLL for (int t = 0; t < tokens; t++) sums[t] = _mm256_setzero_si256();
-            UNROLL for (int line = 0; line < bits / 2; line++) prefetch(quants + row * bits * 4 + line * 64);
-            UNROLL for (int group = 0; group < 8; group++) {
-                /* maddubs wants one side unsigned, so the weights' signs move to the activations. */
-                __m256i weights = load_weights(bits, quants + row * 4, group);
-                __m256i sizes = _mm256_abs_epi8(weights);
-                UNROLL for (int t = 0; t < tokens; t++) {
-                    __m256i values = _mm256_set1_epi32(four_values(&inputs[t * blocks + b], group));
-                    __m256i pairs = _mm256_maddubs_epi16(sizes, _mm256_sign_epi8(values, weights));
-                    sums[t] = _mm256_add_epi32(sums[t], _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
-#ifdef __GNUC__
-                    /* Left free, the compiler reorders the sums and spills the terms. */
-                    __asm__ volatile("" : "+x"(sums[t]) : : "memory");
-#endif
-                }
-            }
-            __m256 row_scales = load_eight_halves(scales + row);
+        for (int row = 0; row < PANEL; row += LANES) {
+            __m256i first[TOKEN_GROUP][2], second[TOKEN_GROUP][2];
+            multiply_part(bits, tokens, quants + row * 4, 0, inputs + b, blocks, first);
+            multiply_part(bits, tokens, quants + row * 4, 1, inputs + b, blocks, second);
+            vec row_scales = vec_load_half(scales + row);
             UNROLL for (int t = 0; t < tokens; t++) {
-                __m256 scale = _mm256_mul_ps(row_scales, _mm256_set1_ps(inputs[t * blocks + b].scale));
-                __m256 total = _mm256_loadu_ps(products[t] + row);
-                _mm256_storeu_ps(products[t] + row, _mm256_fmadd_ps(_mm256_cvtepi32_ps(sums[t]), scale, total));
+                vec sums = {_mm256_cvtepi32_ps(_mm256_add_epi32(first[t][0], second[t][0])),
+                            _mm256_cvtepi32_ps(_mm256_add_epi32(first[t][1], second[t][1]))};
+                vec scale = vec_mul(row_scales, vec_all(inputs[t * blocks + b].scale));
+                vec_store(products[t] + row, vec_fma(sums, scale, vec_load(products[t] + row)));
             }
         }
     }

@@ -26,6 +26,7 @@ typedef __m512 vec;
 #define vec_max _mm512_max_ps
 #define vec_min _mm512_min_ps
 #define vec_abs _mm512_abs_ps
+#define vec_size _mm512_abs_ps
 #define vec_sum _mm512_reduce_add_ps
 #define vec_peak _mm512_reduce_max_ps
 
@@ -47,11 +48,12 @@ INLINE vec vec_low_bits_as_exponent(vec x) {
     return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(x), 23));
 }
 
-INLINE int32_t vec_store_int8(int8_t *to, vec low, vec high) {
+INLINE void store_block(Block *block, vec low, vec high) {
+    int8_t *to = block->values;
     __m512i first = _mm512_cvtps_epi32(low), second = _mm512_cvtps_epi32(high);
     _mm_storeu_si128((__m128i *)to, _mm512_cvtsepi32_epi8(first));
     _mm_storeu_si128((__m128i *)(to + LANES), _mm512_cvtsepi32_epi8(second));
-    return _mm512_reduce_add_epi32(_mm512_add_epi32(first, second));
+    block->offsets[0] = -128 * _mm512_reduce_add_epi32(_mm512_add_epi32(first, second));
 }
 
 INLINE __m512i add_dots(__m512i sums, __m512i weights, __m512i values) {
@@ -75,7 +77,7 @@ INLINE void multiply_panel(const int bits, const int tokens, const uint8_t *quan
     for (int b = 0; b < blocks; b++, quants += BLOCK_BYTES(bits), scales += PANEL) {
         __m512i sums[TOKEN_GROUP][2], weights[2];
         UNROLL for (int t = 0; t < tokens; t++)
-            sums[t][0] = sums[t][1] = _mm512_set1_epi32(inputs[t * blocks + b].offset);
+            sums[t][0] = sums[t][1] = _mm512_set1_epi32(inputs[t * blocks + b].offsets[0]);
         prefetch(scales);
         UNROLL for (int group = 0; group < 8; group++) {
             UNROLL for (int side = 0; side < 2; side++) {

@@ -95,13 +95,14 @@ INLINE int8x8_t eight_bytes(float32x4_t low, float32x4_t high) {
     return vqmovn_s16(vcombine_s16(vqmovn_s32(vcvtnq_s32_f32(low)), vqmovn_s32(vcvtnq_s32_f32(high))));
 }
 
-/* Returns 0 for the sum: this set subtracts the 128 from the weights instead. */
-INLINE int32_t vec_store_int8(int8_t *to, vec low, vec high) {
+INLINE vec vec_size(vec x) { return vec_abs(x); }
+
+INLINE void store_block(Block *block, vec low, vec high) {
+    int8_t *to = block->values;
     UNROLL for (int i = 0; i < QUARTERS; i += 2) {
         vst1_s8(to + 4 * i, eight_bytes(low.quarter[i], low.quarter[i + 1]));
         vst1_s8(to + LANES + 4 * i, eight_bytes(high.quarter[i], high.quarter[i + 1]));
     }
-    return 0;
 }
 
 /* Four columns of four rows. */

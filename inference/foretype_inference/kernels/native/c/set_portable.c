@@ -49,13 +49,14 @@ INLINE float vec_peak(vec x) {
     return x.lane[0];
 }
 
-/* Returns 0 for the sum: this set subtracts the 128 from the weights instead. */
-INLINE int32_t vec_store_int8(int8_t *to, vec low, vec high) {
+INLINE vec vec_size(vec x) { return vec_abs(x); }
+
+INLINE void store_block(Block *block, vec low, vec high) {
+    int8_t *to = block->values;
     for (int i = 0; i < LANES; i++) {
         to[i] = (int8_t)nearest(low.lane[i]);
         to[i + LANES] = (int8_t)nearest(high.lane[i]);
     }
-    return 0;
 }
 
 static void multiply_panel(int bits, int tokens, const uint8_t *quants, const half *scales,
