@@ -59,9 +59,19 @@ def test_data():
 @pytest.fixture(scope="session")
 def smollm2():
     """The folder of the real SmolLM2-135M."""
+    return real_model("smollm2-135m")
+
+
+@pytest.fixture(scope="session")
+def granite():
+    """The folder of the real Granite 4.0 350M."""
+    return real_model("granite-350m")
+
+
+def real_model(preset):
     from foretype_inference.model.hub import locate
 
     try:
-        return locate("smollm2-135m", False, lambda state: None, lambda config: None).folder
+        return locate(preset, False, lambda state: None, lambda config: None).folder
     except ForetypeError as error:
         pytest.skip(str(error))

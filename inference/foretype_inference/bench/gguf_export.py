@@ -14,6 +14,7 @@ from foretype_inference.bench.random_checkpoint import tensor_sizes
 from foretype_inference.folders import cache_folder
 from foretype_inference.model.checkpoint import Checkpoint
 from foretype_inference.model.shape import Shape
+from foretype_inference.model.weights import as_llama
 
 
 def gguf_file(folder: Path, shape: Shape, kind: str) -> Path:
@@ -61,7 +62,7 @@ def write_weights(writer: gguf.GGUFWriter, checkpoint: Checkpoint, shape: Shape)
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         for name, size in sizes.items():
-            tensor = checkpoint.tensor(name, size)
+            tensor = as_llama(shape, checkpoint.tensor)(name, size)
             if architecture == gguf.MODEL_ARCH.LLAMA and ("q_proj" in name or "k_proj" in name):
                 # llama.cpp's Llama rotates neighbouring rows of a head, not its two halves.
                 tensor = tensor.view(-1, 2, shape.heads.size // 2, size[1]).transpose(1, 2)

@@ -14,12 +14,13 @@ from foretype_inference.api import ForetypeError
 from foretype_inference.model import files
 from foretype_inference.model.presets import Config
 from foretype_inference.model.shape import Shape, read_shape
+from foretype_inference.model.weights import stored_place
 
 _BLOCK = 1_000_003  # random numbers, tiled; a prime, so that rows do not repeat
 
 
 def tensor_sizes(shape: Shape) -> dict[str, tuple[int, ...]]:
-    """Every tensor of a checkpoint, by transformers' names."""
+    """Every tensor of a checkpoint, by Llama's names."""
     hidden, heads = shape.hidden, shape.heads
     sizes: dict[str, tuple[int, ...]] = {"model.embed_tokens.weight": (shape.vocabulary, hidden)}
     for index in range(shape.layers):
@@ -55,7 +56,10 @@ def write_random_checkpoint(
             f"{free / 1e9:.1f} GB is free; set TMPDIR to a folder that can hold it."
         )
     block = (0.02 * torch.randn(_BLOCK, generator=torch.Generator().manual_seed(0))).bfloat16()
-    sizes, shards = tensor_sizes(shape), {}
+    sizes, shards = {}, {}
+    for name, size in tensor_sizes(shape).items():
+        stored, _, parts = stored_place(shape, name)
+        sizes[stored] = (parts * size[0], *size[1:])
     for index, (name, size) in enumerate(sizes.items()):
         progress(index / len(sizes))
         count = math.prod(size)

@@ -69,7 +69,7 @@ class Contest:
 
         shape = read_shape(files.read_json(self.folder / files.CONFIG))
         if shape is None or any(w and w < self.loaded.limits.context for w in shape.windows):
-            self._note("Only Llama, Mistral and Qwen2, within any window, are run on llama.cpp.")
+            self._note("Only the native families, within any window, are run on llama.cpp.")
             return None
         self.announce(f"Loading llama.cpp's {kind}")
         try:

@@ -19,7 +19,7 @@ from foretype_inference.model.download import (
     download_tokenizer,
     downloaded,
 )
-from foretype_inference.model.presets import CPU_DEFAULT, FALLBACK, GPU_DEFAULT, PRESETS, Config
+from foretype_inference.model.presets import CPU_DEFAULT, FALLBACKS, GPU_DEFAULT, PRESETS, Config
 
 FitCheck = Callable[[Config], None]
 
@@ -74,27 +74,34 @@ def _identify(model: str) -> tuple[str, Path | str, str | None]:
     return model, hub_id, None
 
 
-def _locate_default(name: str, report: StateListener, check_fits: FitCheck) -> Located:
-    hub_id = PRESETS[name].hub_id
-    # Remembering a refusal lets later starts stay off the network.
-    refusal = cache_folder() / "refused" / name
-    reason = "refused it"
-    if downloaded(hub_id) or not refusal.exists():
+def _locate_default(default: str, report: StateListener, check_fits: FitCheck) -> Located:
+    """The first of the default and its fallbacks that can be had."""
+    names = (default, *FALLBACKS)
+    reason, outage = "refused it", None
+    for name in names:
+        # Remembering a refusal lets later starts stay off the network.
+        refusal = cache_folder() / "refused" / name
+        is_last = name == names[-1]
+        if not downloaded(PRESETS[name].hub_id) and (outage or (refusal.exists() and not is_last)):
+            continue
         try:
-            return _locate_preset(name, report, check_fits)
+            located = _locate_preset(name, report, check_fits)
         except HubRefusedError:
+            if is_last:
+                raise
             with suppress(OSError):
                 refusal.parent.mkdir(parents=True, exist_ok=True)
                 refusal.touch()
-        except HubUnreachableError:
-            if not downloaded(PRESETS[FALLBACK].hub_id):
-                raise
-            reason = "cannot be reached"
-    note = (
-        f"Using {FALLBACK} in place of the default model {name}, because the hub {reason}; "
-        f"`--model {name}` tries again."
-    )
-    return replace(_locate_preset(FALLBACK, report, check_fits), notes=(note,))
+        except HubUnreachableError as error:
+            reason, outage = "cannot be reached", error
+        else:
+            note = (
+                f"Using {name} in place of the default model {default}, because the hub {reason}; "
+                f"`--model {default}` tries again."
+            )
+            return replace(located, notes=() if name == default else (note,))
+    assert outage, "only an outage lets the last fallback be passed over"
+    raise outage
 
 
 def _locate_preset(name: str, report: StateListener, check_fits: FitCheck) -> Located:

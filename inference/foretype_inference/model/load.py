@@ -23,7 +23,7 @@ from foretype_inference.model.placement import Machine, Placement
 from foretype_inference.model.presets import Config
 from foretype_inference.model.shape import Shape, read_shape
 from foretype_inference.model.transformer import Transformer
-from foretype_inference.model.weights import assemble, convert_matrices
+from foretype_inference.model.weights import as_llama, assemble, convert_matrices
 
 # A failed allocation or mapping in torch, or no room for a thread's stack, is a plain RuntimeError.
 _MEMORY_IS_FULL = ("allocate memory", "can't start new thread")
@@ -115,10 +115,11 @@ def load_transformer(
 
     progress(0)
     checkpoint = Checkpoint(folder)
-    converted = convert_matrices(shape, checkpoint.tensor, kernels, progress)
+    source = as_llama(shape, checkpoint.tensor)
+    converted = convert_matrices(shape, source, kernels, progress)
     if isinstance(kernels, NativeKernels):
         path = packed_path(folder, kernels.weights)
         matrices = mapped_matrices(path, checkpoint.fingerprint, converted)
     else:
         matrices = dict(converted)
-    return Transformer(shape, assemble(shape, checkpoint.tensor, kernels, matrices), kernels)
+    return Transformer(shape, assemble(shape, source, kernels, matrices), kernels)

@@ -44,6 +44,31 @@ PRESETS: dict[str, Preset] = {
             "tie_word_embeddings": True,
         },
     ),
+    "granite-350m": Preset(
+        "ibm-granite/granite-4.0-350m",
+        "granite",
+        {
+            "architectures": ["GraniteMoeHybridForCausalLM"],
+            "model_type": "granitemoehybrid",
+            "num_hidden_layers": 28,
+            "layer_types": ["attention"] * 28,
+            "num_local_experts": 0,
+            "position_embedding_type": "rope",
+            "hidden_size": 1024,
+            "num_attention_heads": 16,
+            "num_key_value_heads": 4,
+            "shared_intermediate_size": 2048,
+            "vocab_size": 100352,
+            "rope_theta": 1e7,
+            "rms_norm_eps": 1e-5,
+            "max_position_embeddings": 32768,
+            "tie_word_embeddings": True,
+            "embedding_multiplier": 12,
+            "attention_multiplier": 1 / 64,
+            "residual_multiplier": 0.263,
+            "logits_scaling": 4,
+        },
+    ),
     "qwen2.5-coder-0.5b": Preset(
         "Qwen/Qwen2.5-Coder-0.5B",
         "qwen",
@@ -107,4 +132,4 @@ PRESETS: dict[str, Preset] = {
 
 CPU_DEFAULT = "qwen2.5-coder-0.5b"
 GPU_DEFAULT = "qwen2.5-coder-1.5b"
-FALLBACK = "smollm2-135m"
+FALLBACKS = ("granite-350m", "smollm2-135m")  # by preference: Granite sees the suffix

@@ -1,28 +1,15 @@
 """Reads a config.json as transformers does, for the architectures that our forward pass runs."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.kernels.interface import Heads
+from foretype_inference.model.families import FAMILIES, Family
 from foretype_inference.model.presets import Config
 
-# What transformers assumes where a key is missing. A key that is null is not missing.
-_DEFAULTS: dict[str, Config] = {
-    "llama": {"max_position_embeddings": 2048},
-    "mistral": {
-        "max_position_embeddings": 131072,
-        "num_key_value_heads": 8,
-        "sliding_window": 4096,
-    },
-    "qwen2": {
-        "max_position_embeddings": 32768,
-        "num_key_value_heads": 32,
-        "sliding_window": 4096,
-        "max_window_layers": 28,
-    },
-}
 _LARGEST_HEAD = 256
 
 
@@ -39,6 +26,8 @@ class Shape:
     positions: int  # the context that the model was trained for
     tied: bool
     qkv_bias: bool
+    stored_as: Mapping[str, str] = field(default_factory=dict)  # see `Family`
+    gains: Mapping[str, float] = field(default_factory=dict)  # what a module is multiplied by
 
     @property
     def window(self) -> int | None:
@@ -58,16 +47,12 @@ class Shape:
 
 
 def read_shape(config: Config) -> Shape | None:
-    """The shape of a Llama, Mistral or Qwen2 model; None for what the forward pass cannot run."""
-    family = str(config.get("model_type"))
-    if (
-        family not in _DEFAULTS
-        or config.get("hidden_act", "silu") != "silu"
-        or (family == "llama" and (config.get("attention_bias") or config.get("mlp_bias")))
-    ):
+    """None for what the forward pass cannot run."""
+    family = FAMILIES.get(str(config.get("model_type")))
+    if family is None or not family.runs(config):
         return None
     try:
-        return _read(family, _DEFAULTS[family] | config)
+        return _read(family, family.defaults | config)
     except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
         raise ForetypeError(f"The model's config.json is damaged: {error}.") from error
 
@@ -86,7 +71,7 @@ def _positive(config: Config, key: str, default: float | None = None) -> float:
     return float(value)
 
 
-def _read(family: str, config: Config) -> Shape | None:
+def _read(family: Family, config: Config) -> Shape | None:
     layers, hidden = _count(config, "num_hidden_layers"), _count(config, "hidden_size")
     queries = _count(config, "num_attention_heads")
     heads = Heads(
@@ -102,7 +87,7 @@ def _read(family: str, config: Config) -> Shape | None:
     return Shape(
         layers=layers,
         hidden=hidden,
-        inner=_count(config, "intermediate_size"),
+        inner=_count(config, family.inner_key),
         vocabulary=_count(config, "vocab_size"),
         heads=heads,
         windows=_windows(family, config, layers),
@@ -110,19 +95,38 @@ def _read(family: str, config: Config) -> Shape | None:
         epsilon=_positive(config, "rms_norm_eps", 1e-6),
         positions=_count(config, "max_position_embeddings"),
         tied=bool(config.get("tie_word_embeddings")),
-        qkv_bias=family == "qwen2",
+        qkv_bias=family.qkv_bias,
+        stored_as=family.stored_as,
+        gains=_gains(config, heads) if family.multipliers else {},
     )
 
 
-def _windows(family: str, config: Config, layers: int) -> tuple[int | None, ...]:
-    slides = family == "mistral" or (family == "qwen2" and config.get("use_sliding_window"))
+def _gains(config: Config, heads: Heads) -> dict[str, float]:
+    """Granite's scalars, each moved into the weights before it, so that no kernel sees them."""
+    embedding, attention, residual = (
+        _positive(config, f"{name}_multiplier", 1)
+        for name in ("embedding", "attention", "residual")
+    )
+    head = embedding if config.get("tie_word_embeddings") else 1  # a tied head shares that gain
+    return {
+        "embed_tokens": embedding,
+        "self_attn.q_proj": attention * math.sqrt(heads.size),
+        "self_attn.o_proj": residual,
+        "mlp.down_proj": residual,
+        "norm": 1 / (head * _positive(config, "logits_scaling", 1)),
+    }
+
+
+def _windows(family: Family, config: Config, layers: int) -> tuple[int | None, ...]:
+    on_request = family.windows == "on request"
+    slides = family.windows == "every layer" or (on_request and config.get("use_sliding_window"))
     if not slides or config["sliding_window"] is None:
         return (None,) * layers
     window = _count(config, "sliding_window")
     if kinds := config.get("layer_types"):
         pairs = zip(kinds, range(layers), strict=True)
         return tuple(window if kind == "sliding_attention" else None for kind, _ in pairs)
-    first = config["max_window_layers"] if family == "qwen2" else 0
+    first = config["max_window_layers"] if on_request else 0
     return tuple(window if i >= first else None for i in range(layers))
 
 

@@ -1,4 +1,4 @@
-"""The forward pass of Llama, Mistral and Qwen2, on any kernel set."""
+"""The forward pass of Llama and its relatives, on any kernel set."""
 
 from collections.abc import Sequence
 

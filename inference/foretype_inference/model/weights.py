@@ -1,5 +1,6 @@
 """Which tensors of a checkpoint make which weights of the forward pass."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from foretype_inference.model.shape import Shape
 
 # Gives the tensor of this name, which must have this size.
 Source = Callable[[str, tuple[int, ...]], Tensor]
+_NAME = re.compile(r"((?:model\.)?(?:layers\.\d+\.)?)(.*)(\.\w+)")  # the middle is the module
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,32 @@ class _Recipe:
     role: Role
     columns: int
     parts: dict[str, int]  # the modules whose rows are stacked, and how many each has
+
+
+def stored_place(shape: Shape, name: str) -> tuple[str, int, int]:
+    """The tensor that holds Llama's `name`, which of its equal parts that is, and of how many."""
+    layer, module, kind = _split(name)
+    stored = shape.stored_as.get(module, module)
+    stacked = [it for it, place in shape.stored_as.items() if place == stored] or [module]
+    return layer + stored + kind, stacked.index(module), len(stacked)
+
+
+def as_llama(shape: Shape, source: Source) -> Source:
+    """The tensors of the Llama that computes the same as this checkpoint."""
+
+    def tensor(name: str, size: tuple[int, ...]) -> Tensor:
+        stored, index, count = stored_place(shape, name)
+        found = source(stored, (size[0] * count, *size[1:])).chunk(count)[index]
+        gain = shape.gains.get(_split(name)[1])
+        return found if gain is None else found.to(torch.float32, copy=True).mul_(gain)
+
+    return tensor
+
+
+def _split(name: str) -> tuple[str, ...]:
+    match = _NAME.fullmatch(name)
+    assert match, "every tensor is a module's weight or bias"
+    return match.groups()
 
 
 def _qkv_parts(shape: Shape, layer: int) -> dict[str, int]:

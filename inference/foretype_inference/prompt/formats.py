@@ -72,6 +72,7 @@ FORMATS = {
         Format("mistral", "always", (_P,)),
         Format("codestral", "always", ("[SUFFIX]", _S, "[PREFIX]", _P), headed("+++++ {path}\n")),
         Format("qwen", "never", _PIPED, _QWEN_FILES),
+        Format("granite", "never", ("<|fim_prefix|>", "<|fim_suffix|>", _S, "<|fim_middle|>", _P)),
         Format("deepseek", "always", (_BEGIN, _P, _HOLE, _S, _END), headed("#{path}\n")),
         Format(
             "starcoder",
@@ -149,6 +150,7 @@ def _trained_on(title: str, config: dict[str, Any], tokenizer: Tokenizer) -> dic
         "codellama": width != _CODELLAMA_34B_WIDTH and not _CODELLAMA_WITHOUT_INFILL.search(title),
         "codestral": "mamba" not in title
         and ("codestral" in title or (width == _CODESTRAL_WIDTH and "mistral" not in title)),
+        "granite": "granite" in title or architecture.startswith("granite"),
         "qwen": not gemma and plausible and (for_code or not _GENERAL_QWEN.search(title)),
         "deepseek": True,
         "starcoder": plausible,

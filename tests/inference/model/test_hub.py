@@ -8,11 +8,11 @@ from huggingface_hub import constants
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.model import hub as hub_module
-from foretype_inference.model.presets import CPU_DEFAULT, FALLBACK, GPU_DEFAULT, PRESETS
+from foretype_inference.model.presets import CPU_DEFAULT, FALLBACKS, GPU_DEFAULT, PRESETS
 from foretype_lsp.progress import LoadingBar
 from support.mock_hub import MockHub
 
-DEFAULT_ID, FALLBACK_ID = PRESETS[CPU_DEFAULT].hub_id, PRESETS[FALLBACK].hub_id
+DEFAULT_ID, FALLBACK_ID = PRESETS[CPU_DEFAULT].hub_id, PRESETS[FALLBACKS[0]].hub_id
 SMALL = {"config.json": b'{"hidden_size": 8}', "tokenizer.json": b"{}"}
 MODEL = {**SMALL, "model.safetensors": b"weights"}
 
@@ -172,7 +172,7 @@ def test_a_refused_default_falls_back_until_the_user_fetches_it(hub):
     hub.models = {FALLBACK_ID: MODEL, DEFAULT_ID: MODEL}
     hub.statuses[DEFAULT_ID] = 403
     first = locate("auto")
-    assert (first.name, first.format) == (FALLBACK, "prefix")
+    assert (first.name, first.format) == ("granite-350m", "granite")
     assert "refused" in first.notes[0]
     hub.statuses.clear()
     hub.requests.clear()
@@ -183,11 +183,22 @@ def test_a_refused_default_falls_back_until_the_user_fetches_it(hub):
 
 def test_an_outage_uses_a_downloaded_fallback_and_is_not_remembered(hub):
     hub.models = {FALLBACK_ID: MODEL, DEFAULT_ID: MODEL}
-    locate(FALLBACK)
+    locate(FALLBACKS[0])
     hub.statuses[DEFAULT_ID] = 503
     assert "cannot be reached" in locate("auto").notes[0]
     hub.statuses.clear()
     assert locate("auto").name == CPU_DEFAULT
+
+
+def test_the_last_fallback_serves_where_granite_cannot_be_had(hub):
+    hub.models = {PRESETS["smollm2-135m"].hub_id: MODEL}
+    hub.statuses = {DEFAULT_ID: 403, FALLBACK_ID: 503}
+    with pytest.raises(ForetypeError, match="503"):
+        locate("auto")
+    locate("smollm2-135m")
+    assert locate("auto").name == "smollm2-135m"
+    hub.statuses[FALLBACK_ID] = 403
+    assert locate("auto").name == "smollm2-135m"
 
 
 def test_a_folder_is_used_where_it_is_and_names_what_it_lacks(hub, tmp_path):
@@ -199,9 +210,10 @@ def test_a_folder_is_used_where_it_is_and_names_what_it_lacks(hub, tmp_path):
     assert hub.requests == []
 
 
-def test_the_real_model_has_its_presets_shape(smollm2):
-    config = json.loads((smollm2 / "config.json").read_bytes())
-    assert PRESETS["smollm2-135m"].config.items() <= config.items()
+def test_the_real_models_have_their_presets_shapes(smollm2, granite):
+    for name, folder in ("smollm2-135m", smollm2), ("granite-350m", granite):
+        config = json.loads((folder / "config.json").read_bytes())
+        assert PRESETS[name].config.items() <= config.items()
 
 
 def test_locating_imports_no_tensor_library():

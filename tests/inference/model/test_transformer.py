@@ -5,6 +5,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from foretype_inference.model.files import read_json
+from foretype_inference.model.presets import PRESETS
 from foretype_inference.model.shape import read_shape
 from foretype_inference.prompt.tokenizer import Tokenizer
 from support.checkpoints import edit_config, save_checkpoint, tiny_model
@@ -30,6 +31,18 @@ LLAMA3 = {
 LINEAR = {"rope_type": "linear", "factor": 4.0}
 SLIDING = {"use_sliding_window": True, "sliding_window": 7}
 KINDS = ["sliding_attention", "full_attention"]
+SCALARS = {
+    "embedding_multiplier": 3,
+    "attention_multiplier": 0.15,
+    "residual_multiplier": 0.4,
+    "logits_scaling": 2,
+}
+GRANITE_4 = {
+    "num_local_experts": 0,
+    "position_embedding_type": "rope",
+    "shared_intermediate_size": 80,
+    "layer_types": ["attention"] * 2,
+}
 # The family, what shapes its tensors, and what its config.json then says.
 CASES = {
     "llama": ("llama", {}, {}),
@@ -57,6 +70,13 @@ CASES = {
     "window in late layers": ("qwen2", {}, SLIDING | {"max_window_layers": 1}),
     "window in every layer": ("qwen2", {}, SLIDING | {"max_window_layers": 0}),
     "qwen2's layer types": ("qwen2", {}, SLIDING | {"layer_types": KINDS}),
+    "granite": ("granite", SCALARS, {}),
+    "granite 4": ("granitemoehybrid", SCALARS | GRANITE_4, GRANITE_4),
+    "tied granite 4": (
+        "granitemoehybrid",
+        SCALARS | GRANITE_4 | {"tie_word_embeddings": True},
+        GRANITE_4,
+    ),
 }
 
 
@@ -70,6 +90,22 @@ def test_logits_agree_with_transformers(tmp_path, case):
     for kernel_set in KERNEL_SETS:
         actual = logits_of(model_on(kernel_set, tmp_path, chunk=32), tokens)
         assert error(actual, expected) < tolerance(kernel_set), kernel_set
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"layer_types": ["attention", "mamba"]},
+        {"layer_types": None},
+        {"num_local_experts": 4},
+        {"position_embedding_type": "nope"},
+        {"attention_bias": True},
+    ],
+)
+def test_a_granite_that_is_no_llama_is_left_to_transformers(change):
+    config = PRESETS["granite-350m"].config
+    assert read_shape(config)
+    assert read_shape(config | change) is None
 
 
 def test_a_missing_window_is_transformers_default(tmp_path):
@@ -104,14 +140,22 @@ def test_int4_follows_transformers(tmp_path, kernel_set):
     )
 
 
-def test_real_weights(smollm2):
-    tokens = Tokenizer.load(smollm2).encode(code_sample()[4000:6000])[:96]
-    stock = AutoModelForCausalLM.from_pretrained(smollm2, dtype=torch.float32)
+def test_smollm2s_real_weights(smollm2):
+    check_real_weights(smollm2)
+
+
+def test_granites_real_weights(granite):
+    check_real_weights(granite)
+
+
+def check_real_weights(folder):
+    tokens = Tokenizer.load(folder).encode(code_sample()[4000:6000])[:96]
+    stock = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     expected = reference_logits(stock, tokens)
     del stock
-    assert error(logits_of(model_on("torch", smollm2, chunk=50), tokens), expected) < 1e-3
+    assert error(logits_of(model_on("torch", folder, chunk=50), tokens), expected) < 1e-3
     for kernel_set in NATIVE_SETS:
-        actual = logits_of(model_on(kernel_set, smollm2), tokens).log_softmax(1)
+        actual = logits_of(model_on(kernel_set, folder), tokens).log_softmax(1)
         divergence = (expected.softmax(1) * (expected.log_softmax(1) - actual)).sum(1)
         # The first token's activations are huge and then cancel, which magnifies any rounding.
         assert divergence[1:].mean() < 0.004, kernel_set

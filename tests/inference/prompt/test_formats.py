@@ -4,6 +4,7 @@ import pytest
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.prompt.formats import FORMATS, choose_format
+from foretype_inference.prompt.tokenizer import Tokenizer
 from support.tokenizers import byte_tokenizer, load_json, real_tokenizer
 
 LLAMA, MISTRAL, QWEN2 = ({"model_type": name} for name in ("llama", "mistral", "qwen2"))
@@ -49,6 +50,7 @@ def test_recognition(test_data, tmp_path, family, name, config, expected):
     [
         ("codellama", "llama", ["<s>"]),
         ("qwen", "qwen2", []),
+        ("granite", "granitemoehybrid", []),
         ("starcoder", "starcoder2", []),
         ("codegemma", "gemma", ["<bos>", "<|file_separator|>"]),
         ("seed-coder", "llama", []),
@@ -57,6 +59,10 @@ def test_recognition(test_data, tmp_path, family, name, config, expected):
 def test_markers_are_found_by_spelling(tmp_path, expected, architecture, others):
     tokenizer = load_json(byte_tokenizer([*others, *FORMATS[expected].markers]).to_str())
     assert choose(tmp_path, tokenizer, "model", {"model_type": architecture}) == expected
+
+
+def test_granite_is_recognised_in_a_folder_of_any_name(granite):
+    assert choose_format(None, "model", granite, Tokenizer.load(granite)).name == "granite"
 
 
 def test_a_request_overrides_recognition(test_data, tmp_path):
