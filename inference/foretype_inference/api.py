@@ -96,6 +96,8 @@ class Request:
     typed: int | None = None
     headroom: int = 0  # place the window as it will be once this many more tokens are typed
     threshold: float = 0.0  # the answer may end once its probability is under this
+    # If given, the answer may not end while it is blank, nor start with one of these characters.
+    avoid: str | None = None
 
 
 @dataclass(frozen=True)

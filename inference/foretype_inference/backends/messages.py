@@ -1,6 +1,6 @@
 """The one format in which a client and a worker talk: a JSON object on one line.
 
-    {"version": 1, "id": 7, "type": "Piece", "body": {"text": "x", "logprob": -0.5, "tokens": 1}}
+    {"version": 2, "id": 7, "type": "Finished", "body": {"reason": "end", "logprob": -0.5}}
 
 The client numbers its calls, and each reply carries the number of the call that it answers.
 
@@ -30,7 +30,7 @@ from foretype_inference.api import (
     State,
 )
 
-VERSION = 1
+VERSION = 2
 NO_CALL = 0
 LONGEST_MESSAGE = 2**20  # bytes, through a broker
 TOO_LONG = "The request is larger than the worker's limit of 1 MiB."

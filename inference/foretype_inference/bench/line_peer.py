@@ -15,9 +15,17 @@ from foretype_inference.prompt.segments import SegmentEncoder
 from foretype_inference.prompt.tokenizer import Tokenizer
 
 CACHE_REUSE = 256  # the shortest run of cached tokens that is shifted down
-LINE_TOKENS = 64
+LINE_TOKENS = 24  # most lines are shorter, and a loop then costs the peer little
 _REMEMBERED = 250
 _KNOWN_BY = 64  # the characters before an answer, or the tokens that start a window
+
+
+def infill_layout(family: Format) -> tuple[str | Slot, ...]:
+    """llama-server's `/infill` puts the prefix first, between the same three markers."""
+    if len(family.markers) == 3 and family.layout[-1] is Slot.PREFIX:
+        prefix, suffix, middle = family.markers
+        return prefix, Slot.PREFIX, suffix, Slot.SUFFIX, middle
+    return family.layout
 
 
 class LinePeer:
@@ -26,6 +34,7 @@ class LinePeer:
         self._side = side
         self._tokenizer = tokenizer
         self._family = family
+        self._layout = infill_layout(family)
         self._bos = family.bos_ids(tokenizer)
         self._room = budget - len(self._bos) - len(family.markers)
         self._encoder = SegmentEncoder(tokenizer, self._room)
@@ -62,7 +71,7 @@ class LinePeer:
         self._window = self._whole_lines(before, self._room - len(suffix))
         slots = {Slot.PREFIX: self._window, Slot.SUFFIX: suffix}
         ids = list(self._bos)
-        for part in self._family.layout:
+        for part in self._layout:
             ids += slots[part] if isinstance(part, Slot) else [self._tokenizer.markers[part]]
         return ids
 

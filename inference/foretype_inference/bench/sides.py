@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from foretype_inference.api import ForetypeError, ModelOptions, State, StateListener, Weights
-from foretype_inference.engine.choice import choose
+from foretype_inference.engine.choice import choose, logprobs
 from foretype_inference.engine.engine import load_parts
 from foretype_inference.model import files
 from foretype_inference.model.interface import Model
@@ -94,7 +94,7 @@ class Contest:
 
 
 def _our_pick(logits: Tensor) -> list[int]:
-    return [choice.token for choice in choose(logits)]
+    return [choose(row).token for row in logprobs(logits)]
 
 
 def _peer_pick(logits: Tensor) -> list[int]:

@@ -1,19 +1,36 @@
 """Greedy choice from logits."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
+
+from foretype_inference.prompt.pieces import RIVALS
+
+Row = NDArray[np.float32]  # a log-probability for each token
+_NEGLIGIBLE = 5.0  # nats behind the best; sorting only the rest is many times as fast
 
 
 class Choice(NamedTuple):
     token: int
     logprob: float
+    rivals: dict[int, float]  # the likeliest tokens, this one among them
 
 
-def choose(logits: Tensor) -> list[Choice]:
-    """The best token of each row."""
-    rows = logits.log_softmax(dim=1).numpy()  # numpy's argmax is ten times as fast as torch's
-    return [
-        Choice(int(token), float(row[token]))
-        for row, token in zip(rows, rows.argmax(1), strict=True)
-    ]
+def logprobs(logits: Tensor) -> Row:
+    return logits.log_softmax(dim=-1).cpu().numpy()
+
+
+def choose(row: Row, allows: Callable[[int], bool] = lambda token: True) -> Choice:
+    """The best token that is allowed."""
+    token = int(row.argmax())  # numpy's argmax is ten times as fast as torch's
+    if not allows(token):
+        token = next(filter(allows, map(int, np.argsort(-row))), token)
+    return Choice(token, float(row[token]), {int(at): float(row[at]) for at in likeliest(row)})
+
+
+def likeliest(row: Row) -> NDArray[np.intp]:
+    near = np.flatnonzero(row > row.max() - _NEGLIGIBLE)
+    return near if len(near) <= RIVALS else near[np.argpartition(row[near], -RIVALS)[-RIVALS:]]

@@ -1,22 +1,22 @@
 """The one decode loop: prefill what the cache lacks, heal, then draft, verify and slide."""
 
-import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from foretype_inference.api import Finished, Piece, Request, Started
+from foretype_inference.api import Finished, Request, Started
 from foretype_inference.engine.caches import shared_length
-from foretype_inference.engine.choice import Choice, choose
+from foretype_inference.engine.choice import Choice, Row, choose, logprobs
 from foretype_inference.engine.drafts import Drafter
 from foretype_inference.engine.retyping import Retyper
 from foretype_inference.engine.scheduler import Pace, Steps
 from foretype_inference.model.interface import Cache, Model
 from foretype_inference.prompt.builder import Prompt
-from foretype_inference.prompt.stream import TextStream
+from foretype_inference.prompt.pieces import Output, PieceWriter, may_start
 from foretype_inference.prompt.tokenizer import Tokenizer
 
 _IDLE_CHUNKS = 8  # idle prefill takes this fraction of a chunk, since a key may come at any time
@@ -47,7 +47,7 @@ class Decoder:
         yield Started(len(prompt.ids) + len(prompt.taken_back), reused)
         if request.max_tokens:
             yield from self._write(
-                request, prompt, self._choices(request, prompt, cache, last_answer, pace)
+                request, self._outputs(request, prompt, cache, last_answer, pace)
             )
             return
         chunk = max(1, self._model.chunk // _IDLE_CHUNKS)
@@ -57,51 +57,45 @@ class Decoder:
             self._model.forward(prompt.ids[start : start + chunk], cache, 0)
         yield Finished("limit")
 
-    def _write(self, request: Request, prompt: Prompt, choices: Iterator[Choice | None]) -> Steps:
+    def _write(self, request: Request, outputs: Iterator[Output | None]) -> Steps:
         """Turn tokens into text, until the model or a limit ends it."""
-        stream = TextStream(self._tokenizer, prompt.retype)
-        ending = Finished("limit")
-        tokens = lines = unreported = 0
-        logprob = reported = 0.0
-        for choice in choices:
-            if choice is None:
-                yield None
-                continue
-            logprob += choice.logprob
-            if choice.token in self._tokenizer.control_ids:
-                ending = Finished("end", logprob)
+        writer = PieceWriter(self._tokenizer, request)
+        for output in outputs:
+            yield from writer.add(output) if output else [None]
+            if writer.ending:
                 break
-            # A token that only retypes the prefix is not part of the answer.
-            is_new = len(self._tokenizer.token_bytes[choice.token]) > len(stream.pending)
-            tokens, unreported = tokens + is_new, unreported + is_new
-            if text := stream.add(choice.token):
-                yield Piece(text, logprob, unreported)
-                reported += logprob
-                lines, unreported, logprob = lines + text.count("\n"), 0, 0.0
-            if stream.ended:
-                ending = Finished("end", logprob)
-                break
-            if tokens >= request.max_tokens or (request.max_lines and lines >= request.max_lines):
-                break
-            if math.exp(reported) < request.threshold:
-                break
-        if text := stream.flush():
-            yield Piece(text, 0.0, unreported)
-        yield ending
+        yield from writer.finish()
 
-    def _choices(
+    def _outputs(
         self, request: Request, prompt: Prompt, cache: Cache, last_answer: list[int], pace: Pace
-    ) -> Iterator[Choice | None]:
-        """The tokens that retype the end of the prefix, then greedy ones."""
+    ) -> Iterator[Output | None]:
+        """What healing adds to the prefix, then the greedy rest."""
+        table = self._tokenizer.token_bytes
         tokens = list(prompt.ids)
         capacity = len(cache.tokens) + cache.room
         read = partial(self._read, cache, pace)
+        rows: Iterable[Row] = ()
+        draft: list[int] = []
+        is_blank = True
         if prompt.retype:
-            healed = yield from self._retyper.retype(prompt, read, capacity - len(tokens))
-            yield from healed
-            tokens += [choice.token for choice in healed]
+            healed = yield from self._retyper.retype(request, prompt, read, capacity - len(tokens))
+            yield healed.output
+            tokens += healed.tokens
+            rows, is_blank = healed.next_rows, not (healed.output.data or b"").strip()
+
+        def allows(token: int) -> bool:
+            return not is_blank or may_start(request, table[token])
+
         drafter = Drafter(tokens, last_answer)
         while True:
+            for row, guess in zip_longest(rows, draft):
+                choice = choose(row, allows)
+                yield self._output(choice)
+                tokens.append(choice.token)
+                drafter.add(choice.token)
+                is_blank &= not table[choice.token].strip()
+                if choice.token != guess:
+                    break
             if len(tokens) > capacity:
                 if not self._shift:
                     return
@@ -110,11 +104,13 @@ class Decoder:
                 tokens = [*cache.tokens, tokens[-1]]
             draft = self._useful(drafter.guess(), request) if self._drafts else []
             del draft[min(self._model.chunk - 1, capacity - len(tokens)) :]
-            choices = choose((yield from read(tokens + draft, 1 + len(draft))))
-            for choice in choices[: 1 + shared_length([c.token for c in choices], draft)]:
-                yield choice
-                tokens.append(choice.token)
-                drafter.add(choice.token)
+            rows = map(logprobs, (yield from read(tokens + draft, 1 + len(draft))))
+
+    def _output(self, choice: Choice) -> Output:
+        table = self._tokenizer.token_bytes
+        ranked = sorted(choice.rivals, key=choice.rivals.__getitem__)  # of two ends, the best stays
+        rivals = {table[token]: choice.rivals[token] for token in ranked}
+        return Output(table[choice.token] or None, choice.logprob, 1, rivals)
 
     def _useful(self, draft: list[int], request: Request) -> list[int]:
         """Nothing is gained by reading a token that would end the answer."""

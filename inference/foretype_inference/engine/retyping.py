@@ -6,14 +6,17 @@ only until `ump` has to follow it. So whole spellings are compared, the likelies
 
 from collections.abc import Callable, Generator
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foretype_inference.engine.choice import Choice
+from foretype_inference.api import Request
+from foretype_inference.engine.choice import Row, likeliest, logprobs
 from foretype_inference.prompt.builder import Prompt
 from foretype_inference.prompt.healing import Healer
+from foretype_inference.prompt.pieces import Output, may_start
 from foretype_inference.prompt.tokenizer import Tokenizer
 
 # Gives logits for the last so many of these tokens, pausing before each step of the model.
@@ -24,6 +27,12 @@ _MOST_EXTRA_STEPS = 2
 _HEAD_START = 1.0  # an unfinished spelling earns a step only if it leads by this much
 
 
+class Healed(NamedTuple):
+    tokens: list[int]
+    output: Output  # what they add, with their probability among the spellings of what was typed
+    next_rows: list[Row]  # for the token after them, if that came for free
+
+
 class Retyper:
     def __init__(self, tokenizer: Tokenizer, vocabulary: int) -> None:
         self._bytes = tokenizer.token_bytes
@@ -32,32 +41,36 @@ class Retyper:
         self._allowed = lru_cache(maxsize=64)(self._split_allowed)
 
     def retype(
-        self, prompt: Prompt, read: Reader, room: int
-    ) -> Generator[None, None, list[Choice]]:
-        """The best spelling, and the token after it if that came for free.
-
-        Its last token has the probability of the whole, among the spellings of what was typed.
-        At most `room` tokens are read after the prompt.
-        """
+        self, request: Request, prompt: Prompt, read: Reader, room: int
+    ) -> Generator[None, None, Healed]:
+        """The best spelling. At most `room` tokens are read after the prompt."""
         finished: list[_Spelling] = []
         unfinished: list[_Spelling] = []
         masses: list[float] = []
 
-        def extend(score: float, tokens: list[int], row: NDArray[np.float32]) -> None:
+        def added(tokens: list[int]) -> bytes:
+            return b"".join(self._bytes[token] for token in tokens)[len(prompt.retype) :]
+
+        def extend(score: float, tokens: list[int], row: Row) -> None:
             covering, partial = self._allowed(
                 prompt.retype[sum(len(self._bytes[t]) for t in tokens) :]
             )
             unfinished.extend((score + float(row[token]), [*tokens, token]) for token in partial)
+            if request.avoid:
+                news = (added([*tokens, token]) for token in covering)
+                covering = covering[[not new or may_start(request, new) for new in news]]
             if len(covering):
                 scores = row[covering]
-                best = scores.argmax()
-                top = score + float(scores[best])
-                finished.append((top, [*tokens, int(covering[best])]))
-                masses.append(top + float(np.log(np.exp(scores - scores[best]).sum())))
+                finished.extend(
+                    (score + float(scores[at]), [*tokens, int(covering[at])])
+                    for at in likeliest(scores)
+                )
+                top = scores.max()
+                masses.append(score + float(top + np.log(np.exp(scores - top).sum())))
 
         # One step scores every way of leaving the tokenizer's own spelling.
         own = prompt.taken_back
-        rows = _logprobs((yield from read(prompt.ids + own, len(own) + 1)))
+        rows = logprobs((yield from read(prompt.ids + own, len(own) + 1)))
         extend(0.0, [], rows[0])
         for length in range(1, len(own)):
             spelling = next(found for found in unfinished if found[1] == own[:length])
@@ -71,13 +84,12 @@ class Retyper:
             if spelling[0] < max(finished)[0] + _HEAD_START:
                 break
             unfinished.remove(spelling)
-            extend(*spelling, _logprobs((yield from read(prompt.ids + spelling[1], 1)))[0])
+            extend(*spelling, logprobs((yield from read(prompt.ids + spelling[1], 1)))[0])
         score, tokens = max(finished)
-        choices = [Choice(token, 0.0) for token in tokens[:-1]]
-        choices.append(Choice(tokens[-1], min(0.0, score - float(np.logaddexp.reduce(masses)))))
-        if tokens == own:
-            choices.append(Choice(int(rows[-1].argmax()), float(rows[-1].max())))
-        return choices
+        total, new = float(np.logaddexp.reduce(masses)), added(tokens)
+        rivals = {added(other): rank - total for rank, other in sorted(finished) if added(other)}
+        output = Output(new, score - total, int(bool(new)), rivals if new else {})
+        return Healed(tokens, output, [rows[-1]] if tokens == own else [])
 
     def _split_allowed(self, pending: bytes) -> tuple[NDArray[np.int64], list[int]]:
         """The tokens that spell all of `pending`, and those that spell only a start of it."""
@@ -85,7 +97,3 @@ class Retyper:
         covering = [token for token in allowed if len(self._bytes[token]) >= len(pending)]
         partial = [token for token in allowed if len(self._bytes[token]) < len(pending)]
         return np.array(covering, dtype=np.int64), partial
-
-
-def _logprobs(logits: Tensor) -> NDArray[np.float32]:
-    return logits.log_softmax(dim=1).cpu().numpy()

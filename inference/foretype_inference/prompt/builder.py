@@ -92,7 +92,7 @@ class PromptBuilder:
         room = max(_LEAST_TEXT, self._room - len(files))
         prefix, typed, whole_prefix = self._encode_prefix(request, bare=bool(files.heading))
         ahead = min(request.headroom, room // 16)  # any more could look past the next jump
-        suffix, whole_suffix = self._encoder.head(request.suffix if self._format.infill else "")
+        suffix, whole_suffix = self._encoder.head(self._format.shown_of(request.suffix))
         allowed = suffix_room(room, len(prefix) + ahead, len(suffix))
         suffix = suffix[: suffix_end(self._bytes(suffix), _inside(allowed, suffix, whole_suffix))]
         room -= len(suffix)

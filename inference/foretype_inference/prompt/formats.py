@@ -25,6 +25,9 @@ class Format:
     bos: Literal["always", "never", "as the tokenizer does"]
     layout: tuple[str | Slot, ...]  # a string is the spelling of a marker
     files: FileLayout = COMMENTED
+    # Whether the suffix starts on the next line, which leaves the line break to the model. It can
+    # then end a line with the token that it learnt, such as `)\n`.
+    writes_line_break: bool = False
 
     @property
     def infill(self) -> bool:
@@ -35,6 +38,11 @@ class Format:
     def markers(self) -> tuple[str, ...]:
         return tuple(part for part in self.layout if isinstance(part, str))
 
+    def shown_of(self, suffix: str) -> str:
+        if not self.infill:
+            return ""
+        return suffix.removeprefix("\n") if self.writes_line_break else suffix
+
     def bos_ids(self, tokenizer: Tokenizer) -> tuple[int, ...]:
         """What each context starts with: one BOS, or nothing."""
         wanted = self.bos == "always" or (self.bos != "never" and tokenizer.adds_bos)
@@ -43,6 +51,7 @@ class Format:
 
 _P, _S = Slot.PREFIX, Slot.SUFFIX
 _PIPED = ("<|fim_prefix|>", _P, "<|fim_suffix|>", _S, "<|fim_middle|>")
+_JOINED = ("<|fim_prefix|>", "<|fim_suffix|>", _S, "<|fim_middle|>", _P)
 # DeepSeek's bars are the full-width ones.
 _BEGIN, _HOLE, _END = (f"<\uff5cfim▁{name}\uff5c>" for name in ("begin", "hole", "end"))
 
@@ -72,7 +81,7 @@ FORMATS = {
         Format("mistral", "always", (_P,)),
         Format("codestral", "always", ("[SUFFIX]", _S, "[PREFIX]", _P), headed("+++++ {path}\n")),
         Format("qwen", "never", _PIPED, _QWEN_FILES),
-        Format("granite", "never", ("<|fim_prefix|>", "<|fim_suffix|>", _S, "<|fim_middle|>", _P)),
+        Format("granite", "never", _JOINED, writes_line_break=True),
         Format("deepseek", "always", (_BEGIN, _P, _HOLE, _S, _END), headed("#{path}\n")),
         Format(
             "starcoder",

@@ -33,8 +33,8 @@ def test_every_message_survives_on_one_line(body):
 
 
 def test_the_format_on_the_wire():
-    data = b'{"version":1,"id":7,"type":"Piece","body":{"text":"x","logprob":-0.25,"tokens":1}}'
-    assert encode(Message(7, PIECE)) == data
+    data = b'{"version":2,"id":7,"type":"Finished","body":{"reason":"end","logprob":-0.25}}'
+    assert encode(Message(7, Finished("end", -0.25))) == data
 
 
 @pytest.mark.parametrize(
@@ -77,10 +77,10 @@ def test_a_wrong_field_is_refused_without_quoting_it(body, change):
         *(b"", b"\xff", b"null", b"[]", b"{}", b'{"version":true}'),
         pytest.param(b"[" * 100_000, id="deep"),
         pytest.param(b'{"version":%d}' % 10**400, id="huge version"),
-        b'{"version":1,"id":"1","type":"Cancel","body":{}}',
-        b'{"version":1,"id":1,"type":"Message","body":{}}',
-        b'{"version":1,"id":1,"type":"Cancel","body":[]}',
-        b'{"version":1,"id":1,"type":"Request","body":{}}',
+        b'{"version":2,"id":"1","type":"Cancel","body":{}}',
+        b'{"version":2,"id":1,"type":"Message","body":{}}',
+        b'{"version":2,"id":1,"type":"Cancel","body":[]}',
+        b'{"version":2,"id":1,"type":"Request","body":{}}',
     ],
 )
 def test_anything_else_is_refused(data):
@@ -89,5 +89,5 @@ def test_anything_else_is_refused(data):
 
 
 def test_another_version_is_named_whatever_its_shape():
-    with pytest.raises(MessageError, match="in format 2, but"):
-        decode(b'{"version":2,"new":[]}')
+    with pytest.raises(MessageError, match="in format 1, but"):
+        decode(b'{"version": 1,"new":[]}')

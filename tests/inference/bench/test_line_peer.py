@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from foretype_inference.api import ModelOptions
-from foretype_inference.bench.line_peer import LINE_TOKENS, LinePeer
+from foretype_inference.bench.line_peer import LINE_TOKENS, LinePeer, infill_layout
 from foretype_inference.bench.sides import Contest
+from foretype_inference.prompt.formats import FORMATS
 from support.checkpoints import tiny_checkpoint
 
 BUDGET = 400  # tokens, which are bytes here
@@ -32,6 +33,12 @@ def test_the_cache_is_shifted_when_lines_leave_the_window(peer):
 def test_backspacing_does_not_bring_a_line_back_into_the_window(peer):
     peer.answer(FILE, TEXT, 700)
     assert [peer.answer(FILE, TEXT, cursor)[1] for cursor in range(695, 650, -5)] == [1] * 9
+
+
+def test_the_peer_has_llama_cpps_infill_order_whatever_ours_is():
+    assert infill_layout(FORMATS["granite"]) == FORMATS["qwen"].layout
+    assert infill_layout(FORMATS["codellama"]) == FORMATS["codellama-psm"].layout
+    assert infill_layout(FORMATS["codestral"]) == FORMATS["codestral"].layout
 
 
 def test_typing_along_and_back_is_free(peer):

@@ -83,3 +83,13 @@ def test_idle_prefill_yields_within_a_small_chunk_and_then_finishes(tmp_path, mo
     assert seen == [("idle", Started), *asked_events, ("idle", Finished)]
     assert steps[:5] == [8, 8, 8, 5, 8]
     assert sum(steps) <= 305  # nothing was computed twice
+
+
+@pytest.mark.parametrize(
+    ("prefix", "avoid"), [("import os\n\nprint(os.getcwd())\n", ""), ("main(", ")")]
+)
+def test_an_answer_that_must_avoid_a_start_has_another(granite, prefix, avoid):
+    engine = engine_on(KERNEL_SETS[1], granite)
+    prefix = f'if __name__ == "__main__":\n    {prefix}' if avoid else prefix
+    assert text_of(engine, prefix, max_tokens=1).strip()[:1] == avoid
+    assert text_of(engine, prefix, max_tokens=4, avoid=avoid).strip()[:1] not in ("", avoid)

@@ -7,20 +7,17 @@ from foretype_inference.prompt.stream import TextStream
 from support.tokenizers import real_tokenizer
 
 
-def stream_text(tokenizer, text, retype=b""):
-    stream = TextStream(tokenizer, retype)
-    return stream, [stream.add(token) for token in tokenizer.encode(text, bare=True)]
+def stream_text(tokenizer, text):
+    stream, table = TextStream(tokenizer), tokenizer.token_bytes
+    return stream, [stream.add(table[token]) for token in tokenizer.encode(text, bare=True)]
 
 
 @pytest.mark.parametrize("family", ["codellama", "codestral", "deepseek", "qwen"])
-def test_only_the_text_after_the_cursor_is_shown(test_data, family):
+def test_code_that_only_looks_like_a_marker_is_shown(test_data, family):
     text = "    Müller = 🦙(a[PREFIX], '語 <s> <filename>') <| Vec<Map<E>> <"
-    for cursor in range(len(text)):
-        stream, pieces = stream_text(
-            real_tokenizer(test_data, family), text, text[:cursor].encode()
-        )
-        assert "".join(pieces) + stream.flush() == text[cursor:]
-        assert (stream.pending, stream.ended) == (b"", False)
+    stream, pieces = stream_text(real_tokenizer(test_data, family), text)
+    assert "".join(pieces) + stream.flush() == text
+    assert not stream.ended
 
 
 @pytest.mark.parametrize(
@@ -47,9 +44,8 @@ def test_text_is_held_only_while_it_could_be_a_marker(test_data):
 
 
 def test_half_a_character_is_never_shown(test_data):
-    tokenizer = real_tokenizer(test_data, "llama")
-    stream = TextStream(tokenizer, b"")
-    assert [stream.add(token) for token in tokenizer.encode("🦙", bare=True)[:3]] == ["", "", ""]
+    stream = TextStream(real_tokenizer(test_data, "llama"))
+    assert [stream.add(bytes([byte])) for byte in "🦙".encode()[:3]] == ["", "", ""]
     assert stream.flush() == ""
 
 
@@ -57,10 +53,8 @@ def test_half_a_character_is_never_shown(test_data):
 def test_any_allowed_choices_retype_the_pending_bytes(test_data, family):
     tokenizer = real_tokenizer(test_data, family)
     healer, rng = Healer(tokenizer), random.Random(0)
-    for retype in ("\n    ret", " sé", "語.") * 20:
-        stream, written, shown = TextStream(tokenizer, retype.encode()), b"", ""
-        while stream.pending:
-            token = rng.choice(healer.allowed(stream.pending))
-            written += tokenizer.token_bytes[token]
-            shown += stream.add(token)
-        assert written.decode(errors="ignore") == retype + shown + stream.flush()
+    for retype in map(str.encode, ("\n    ret", " sé", "語.") * 20):
+        written = b""
+        while pending := retype[len(written) :]:
+            written += tokenizer.token_bytes[rng.choice(healer.allowed(pending))]
+        assert written.startswith(retype)

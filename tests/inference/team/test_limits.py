@@ -32,8 +32,8 @@ async def sender(team, user="ann"):
     ("payload", "call", "cause"),
     [
         (b"secret", 0, "not in Foretype's format"),
-        (b'{"version": 1, "id": 5, "type": "Request", "body": "secret"}', 5, "not in Foretype's"),
-        (b'{"version":2,"id":6}', 6, "in format 2"),
+        (b'{"version": 2, "id": 5, "type": "Request", "body": "secret"}', 5, "not in Foretype's"),
+        (b'{"version":1,"id":6}', 6, "in format 1"),
         (encode(Message(7, Failed("secret"))), 7, "may not send Failed"),
         (encode(Message(8, replace(REQUEST, suffix="x" * 2**20))), 8, "limit of 1 MiB"),
         (encode(Message(9, replace(REQUEST, max_tokens=-1))), 9, "max_tokens"),

@@ -5,7 +5,8 @@ from contextlib import aclosing
 from typing import Any
 from urllib.parse import urlencode
 
-from foretype_inference.backends.servers.server import Output, Server
+from foretype_inference.backends.servers.server import Server
+from foretype_inference.prompt.pieces import Output
 
 _FAVOUR = 100  # added to a logit; the probabilities that come back are from before that
 _UNLIKELY = -100.0  # JSON has null for minus infinity

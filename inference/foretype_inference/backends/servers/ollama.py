@@ -9,8 +9,9 @@ import asyncio
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from typing import Any
 
-from foretype_inference.backends.servers.server import Output, Server
+from foretype_inference.backends.servers.server import Server
 from foretype_inference.backends.servers.spelling import JOINER, Speller
+from foretype_inference.prompt.pieces import Output
 from foretype_inference.prompt.vocabulary import SPACE
 
 _LOADING_SECONDS = 300.0  # Ollama's own limit; hanging up sooner would abandon the load

@@ -6,12 +6,14 @@ Places before the first real choice cost nothing, so one such request is usual.
 """
 
 import math
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
 from foretype_inference.backends.servers.model_text import ModelText
 from foretype_inference.backends.servers.server import Server
 from foretype_inference.prompt.builder import Prompt
+from foretype_inference.prompt.pieces import Output
 
 _MOST_NAMED = 1024  # vLLM takes no more ids, and so many are sure to include a likely one
 
@@ -36,15 +38,15 @@ def places_of(prompt: Prompt, text: ModelText) -> list[Place]:
         covering = {
             table[t]: t
             for t in text.healer.allowed(rest)
-            if len(table[t]) >= len(rest) and _is_whole(table[t])
+            if len(table[t]) >= len(rest) and is_whole(table[t])
         }
         if places or covering.keys() - {rest}:
             places.append(Place(own[:index], token, covering))
     return places
 
 
-async def retype(prompt: Prompt, places: list[Place], server: Server) -> tuple[list[int], float]:
-    """The best spelling, and its log-probability among the spellings of what was typed."""
+async def retype(prompt: Prompt, places: list[Place], server: Server) -> tuple[list[int], Output]:
+    """The best spelling, and what it adds, with its probability among all the spellings."""
     table = server.text.tokenizer.token_bytes
     found: list[tuple[float, list[int]]] = []
     unseen: list[float] = []
@@ -53,9 +55,10 @@ async def retype(prompt: Prompt, places: list[Place], server: Server) -> tuple[l
         if found and score < max(found)[0]:
             unseen.append(score)  # the later places could not have more than this between them
             break
-        if not _is_whole(b"".join(table[token] for token in place.before)):
+        if not is_whole(b"".join(table[token] for token in place.before)):
             continue
-        row = await _likeliest(prompt.ids + place.before, place, server)
+        among = sorted({*place.covering.values(), place.own})
+        row = await likeliest(prompt.ids + place.before, server, among)
         seen = row.keys() & place.covering.keys()
         found += [(score + row[data], [*place.before, place.covering[data]]) for data in seen]
         floor = min(row.values(), default=0.0)
@@ -63,15 +66,24 @@ async def retype(prompt: Prompt, places: list[Place], server: Server) -> tuple[l
             unseen.append(score + floor)
         score += row.get(table[place.own], floor)
     if not found:
-        return ([*places[-1].before, places[-1].own] if places else prompt.taken_back), 0.0
+        own = [*places[-1].before, places[-1].own] if places else prompt.taken_back
+        return own, Output(b"", tokens=0)
     best, tokens = max(found)
     scores = [*(score for score, _ in found), *unseen]
     top = max(scores)
-    return tokens, best - top - math.log(sum(math.exp(score - top) for score in scores))
+    total = top + math.log(sum(math.exp(score - top) for score in scores))
+
+    def added(spelling: list[int]) -> bytes:
+        return b"".join(table[token] for token in spelling)[len(prompt.retype) :]
+
+    new = added(tokens)
+    rivals = {added(other): rank - total for rank, other in sorted(found) if added(other)}
+    return tokens, Output(new, best - total, int(bool(new)), rivals if new else {})
 
 
-async def _likeliest(ids: list[int], place: Place, server: Server) -> dict[bytes, float]:
-    among = sorted({*place.covering.values(), place.own})
+async def likeliest(
+    ids: list[int], server: Server, among: Sequence[int] = ()
+) -> dict[bytes, float]:
     written = server.write(ids, 1, server.most_rivals, among if len(among) <= _MOST_NAMED else ())
     async with aclosing(written):
         outputs = [output async for output in written]  # to its end, which keeps the connection
@@ -80,5 +92,5 @@ async def _likeliest(ids: list[int], place: Place, server: Server) -> dict[bytes
     return {outputs[0].data or b"": outputs[0].logprob, **outputs[0].rivals}
 
 
-def _is_whole(data: bytes) -> bool:
+def is_whole(data: bytes) -> bool:
     return data.isascii() or data.decode(errors="ignore").encode() == data

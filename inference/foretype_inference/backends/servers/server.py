@@ -1,26 +1,16 @@
 """What the three kinds of server have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, Sequence
 from typing import Any
 
 from foretype_inference.backends.servers.failures import NotFoundError, ServerError
 from foretype_inference.backends.servers.link import Link
 from foretype_inference.backends.servers.model_text import ModelText
+from foretype_inference.prompt.pieces import Output
 
 _SAMPLE = "def mean(values):\n    return sum(values) / len(values)  # TODO: 1024 Widgets"
 _MOST_LISTED = 8
-
-
-@dataclass(frozen=True)
-class Output:
-    """A token, or the few that make one character. No data means that the model ended the text."""
-
-    data: bytes | None
-    logprob: float = 0.0
-    tokens: int = 1
-    rivals: Mapping[bytes, float] = field(default_factory=dict)  # the likeliest at this place
 
 
 class Server(ABC):

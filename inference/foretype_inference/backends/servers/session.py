@@ -1,7 +1,6 @@
 """Answers requests through a server that has been found and checked."""
 
 import asyncio
-import math
 import time
 from collections import deque
 from collections.abc import AsyncGenerator
@@ -9,21 +8,28 @@ from contextlib import aclosing
 from itertools import takewhile
 from typing import Self
 
-from foretype_inference.api import Event, Finished, ModelInfo, ModelOptions, Piece, Request, Started
+from foretype_inference.api import Event, Finished, ModelInfo, ModelOptions, Request, Started
 from foretype_inference.backends.servers.failures import ServerError
 from foretype_inference.backends.servers.link import Link
 from foretype_inference.backends.servers.llamacpp import LlamaCpp
 from foretype_inference.backends.servers.model_text import ModelText
 from foretype_inference.backends.servers.ollama import Ollama
-from foretype_inference.backends.servers.retyping import Place, places_of, retype
-from foretype_inference.backends.servers.server import Output, Server
+from foretype_inference.backends.servers.retyping import (
+    Place,
+    is_whole,
+    likeliest,
+    places_of,
+    retype,
+)
+from foretype_inference.backends.servers.server import Server
 from foretype_inference.backends.servers.vllm import Vllm
 from foretype_inference.model.limits import settle_limits
 from foretype_inference.prompt.builder import Prompt, PromptBuilder
-from foretype_inference.prompt.stream import TextStream
+from foretype_inference.prompt.pieces import RIVALS, Output, PieceWriter, may_start
 
 _SERVERS: dict[str, type[Server]] = {"vLLM": Vllm, "llama.cpp": LlamaCpp, "Ollama": Ollama}
 _WORTH_WARMING = 32  # new tokens; fewer cost the next request less than a request of their own
+_MOST_BLANK_TOKENS = 4  # each costs a request, where the answer's start is steered
 _REMEMBERED_PROMPTS = 4
 _REMEMBERED_SECONDS = 240.0  # Ollama unloads an idle model after 300
 
@@ -115,52 +121,51 @@ class Session:
         self, request: Request, prompt: Prompt, places: list[Place]
     ) -> AsyncGenerator[Event, None]:
         """Turn outputs into text, until the model or a limit ends it."""
-        stream = TextStream(self._server.text.tokenizer, b"")
-        ending = Finished("limit")
-        tokens = lines = unreported = 0
-        logprob = reported = 0.0
+        writer = PieceWriter(self._server.text.tokenizer, request)
         async with aclosing(self._outputs(request, prompt, places)) as outputs:
             async for output in outputs:
-                logprob += min(0.0, output.logprob)
-                if output.data is None:
-                    ending = Finished("end", logprob)
+                for piece in writer.add(output):
+                    yield piece
+                if writer.ending:
                     break
-                tokens, unreported = tokens + output.tokens, unreported + output.tokens
-                if text := stream.add_bytes(output.data):
-                    yield Piece(text, logprob, unreported)
-                    reported += logprob
-                    lines, unreported, logprob = lines + text.count("\n"), 0, 0.0
-                if stream.ended:
-                    ending = Finished("end", logprob)
-                    break
-                if tokens >= request.max_tokens or math.exp(reported) < request.threshold:
-                    break
-                if request.max_lines and lines >= request.max_lines:
-                    break
-        if text := stream.flush():
-            yield Piece(text, 0.0, unreported)
-        yield ending
+        for event in writer.finish():
+            yield event
 
     async def _outputs(
         self, request: Request, prompt: Prompt, places: list[Place]
     ) -> AsyncGenerator[Output, None]:
         """What healing adds to the prefix, then the greedy rest."""
         server = self._server
-        healed, logprob = await retype(prompt, places, server)
-        table = server.text.tokenizer.token_bytes
-        added = b"".join(table[token] for token in healed)[len(prompt.retype) :]
+        healed, output = await retype(prompt, places, server)
         if places:
             self._remember(prompt.ids)
-        yield Output(added, logprob, int(bool(added)))
+        if output.data and not may_start(request, output.data):
+            healed, output = prompt.taken_back, Output(b"", tokens=0)
+        yield output
         ids = prompt.ids + healed
-        wanted = request.max_tokens - bool(added)
+        wanted = request.max_tokens - output.tokens
         if server.context:
             wanted = min(wanted, server.context - len(ids))
+        for _ in range(min(wanted, _MOST_BLANK_TOKENS) if request.avoid is not None else 0):
+            if (output.data or b"").strip():
+                break
+            yield (output := await self._allowed_start(request, ids))
+            ids = ids + server.text.tokenizer.encode((output.data or b"").decode(), bare=True)
+            wanted -= 1
         if wanted > 0:
-            async with aclosing(server.write(ids, wanted)) as outputs:
+            async with aclosing(server.write(ids, wanted, RIVALS)) as outputs:
                 async for output in outputs:
                     self._remember(prompt.ids)
                     yield output
+
+    async def _allowed_start(self, request: Request, ids: list[int]) -> Output:
+        """No server can be told what to avoid, so take the best of the tokens that it shows."""
+        row = await likeliest(ids, self._server)
+        markers = self._server.text.tokenizer.markers
+        for data in sorted(filter(is_whole, row), key=row.__getitem__, reverse=True):
+            if may_start(request, data) and data.decode().strip() not in markers:
+                return Output(data, row[data], 1, row)
+        return Output(None)
 
     def _remember(self, ids: list[int]) -> None:
         self._heard_at, self._silence = time.monotonic(), 0.0

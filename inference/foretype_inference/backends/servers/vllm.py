@@ -3,7 +3,8 @@
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
-from foretype_inference.backends.servers.server import Output, Server
+from foretype_inference.backends.servers.server import Server
+from foretype_inference.prompt.pieces import Output
 
 
 class Vllm(Server):

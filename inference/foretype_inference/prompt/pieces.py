@@ -1,0 +1,90 @@
+"""From a model's tokens to an answer's events, the same for our engine and for a server."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from foretype_inference.api import Finished, Piece, Request
+from foretype_inference.prompt.stream import TextStream
+from foretype_inference.prompt.tokenizer import Tokenizer
+
+RIVALS = 8  # the likeliest tokens at each place that are weighed
+
+
+@dataclass(frozen=True)
+class Output:
+    """A token, or the few that make one character. No data means that the model ended the text."""
+
+    data: bytes | None
+    logprob: float = 0.0
+    tokens: int = 1
+    # The log-probabilities of the likeliest at this place. The text's end has no bytes.
+    rivals: Mapping[bytes, float] = field(default_factory=dict)
+
+
+def may_start(request: Request, data: bytes) -> bool:
+    """Whether these bytes may come while the answer is still blank. The text's end has none."""
+    if request.avoid is None:
+        return True
+    return bool(data) and not data.lstrip(b" \t").startswith((*map(str.encode, request.avoid),))
+
+
+class PieceWriter:
+    """One answer. It is over once `ending` is set."""
+
+    def __init__(self, tokenizer: Tokenizer, request: Request) -> None:
+        self.ending: Finished | None = None
+        self._request = request
+        self._stream = TextStream(tokenizer)
+        self._tokens = self._lines = self._unreported = 0
+        self._logprob = self._reported = self._owed = 0.0
+
+    def add(self, output: Output) -> list[Piece]:
+        alike = _logprob_of_alike(output)
+        # Where the text goes on, it does so from this one spelling of the line's end.
+        self._logprob += alike + self._owed
+        self._owed = min(0.0, output.logprob) - alike
+        if output.data is None:
+            self.ending = Finished("end", self._logprob)
+            return []
+        self._tokens += output.tokens
+        self._unreported += output.tokens
+        pieces: list[Piece] = []
+        if text := self._stream.add(output.data):
+            pieces.append(Piece(text, self._logprob, self._unreported))
+            self._reported += self._logprob
+            self._lines += text.count("\n")
+            self._unreported, self._logprob = 0, 0.0
+        if self._stream.ended:
+            self.ending = Finished("end", self._logprob)
+        elif self._is_at_a_limit():
+            self.ending = Finished("limit")
+        return pieces
+
+    def finish(self) -> list[Piece | Finished]:
+        held = [Piece(text, 0.0, self._unreported)] if (text := self._stream.flush()) else []
+        return [*held, self.ending or Finished("limit")]
+
+    def _is_at_a_limit(self) -> bool:
+        request = self._request
+        return (
+            self._tokens >= request.max_tokens
+            or 0 < (request.max_lines or 0) <= self._lines
+            or math.exp(self._reported) < request.threshold
+        )
+
+
+def _logprob_of_alike(output: Output) -> float:
+    """Tokens such as `)\\n` and `)\\n\\n` finish a line in the same way, so they count together."""
+    chosen = output.data or b""
+    ending = _line_ending(chosen)
+    others = output.rivals.items() if ending is not None else ()
+    alike = [it for data, it in others if data != chosen and _line_ending(data) == ending]
+    total = sum(math.exp(min(0.0, logprob)) for logprob in (output.logprob, *alike))
+    return min(0.0, math.log(total) if alike and total else output.logprob)
+
+
+def _line_ending(data: bytes) -> bytes | None:
+    """What a token writes before it ends the line or the text; None if it ends neither."""
+    line, line_break, _ = data.partition(b"\n")
+    return line.rstrip() if line_break or not data else None
