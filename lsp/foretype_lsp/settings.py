@@ -10,7 +10,7 @@ import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 from platformdirs import user_config_path
 
@@ -59,7 +59,9 @@ def _whole(lowest: int, highest: int = 2**20, metavar: str = "N") -> Kind:
     return Kind(f"a whole number from {lowest} to {highest}", metavar, parse)
 
 
-def _probability(value: object) -> float | None:
+def _threshold(value: object) -> object | None:
+    if value == "auto":
+        return value
     with contextlib.suppress(ValueError):
         if 0 <= (number := float(str(value))) <= 1:
             return number
@@ -145,10 +147,10 @@ class Settings:
         _whole(0, 3_600_000, "MS"),
         "milliseconds for an automatic request; 0 for no limit (default: 2000)",
     )
-    threshold: float = _setting(
-        0.4,
-        Kind("a number from 0 to 1", "P", _probability),
-        "the least probability of an automatic suggestion (default: 0.4)",
+    threshold: float | Literal["auto"] = _setting(
+        "auto",
+        Kind("auto, or a number from 0 to 1", "{auto,P}", _threshold),
+        "the least probability of an automatic suggestion (default: auto, which learns)",
     )
     secret_files: tuple[str, ...] = _setting(
         (),

@@ -3,6 +3,7 @@
 import pytest
 
 from foretype_lsp.evaluation.client import SERVE
+from support.cases import INFILL
 from support.neovim import running_editor
 
 
@@ -235,3 +236,13 @@ def test_real_weights(new_editor, smollm2):
     editor.type_and_see("Goself.height", " = height")
     editor.type("<Tab><Esc>:write<CR>")
     assert file.read_text() == before + "        self.height = height\n"
+
+
+def test_granite_fills_in_the_middle_with_the_default_threshold(new_editor, granite):
+    editor = new_editor
+    file = editor.edit("report.py", INFILL.before + INFILL.after)
+    editor.start(cmd=list(SERVE), model="granite-350m", settings={"deadline": 0, "threads": 1})
+    row = INFILL.before.count("\n") + 1
+    editor.type_and_see(f"{row}GA{INFILL.typed}", INFILL.shown)
+    editor.type("<Tab><Esc>:write<CR>")
+    assert file.read_text() == INFILL.filled

@@ -12,6 +12,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from support.cases import INFILL
 from support.newcomer import write_script
 from support.vscode import CodeServer, until, write_json
 
@@ -59,6 +60,7 @@ FILES = {
     "point.py": POINT.replace("\n", "\r\n"),
     "popup.py": AREA,
     "sizes.ipynb": notebook(SIZES, "window_depth"),
+    "report.py": INFILL.before + INFILL.after,
     "spare.py": POINT,
     "vector.py": VECTOR,
 }
@@ -205,7 +207,7 @@ def test_a_notebook_cell_follows_the_cells_above(window):
 def test_a_setting_applies_at_once_and_silence_is_explained(window, vscode, settings):
     (server,) = vscode.servers()
     vscode.configure(**settings | {"threshold": "[high](command:foretype.toggle)"})
-    window.wait_for_status("error", "must be a number from 0 to 1")
+    window.wait_for_status("error", "must be auto, or a number from 0 to 1")
     message = window.notifications.filter(has_text="threshold")
     expect(message).to_be_visible()
     expect(message.locator(".notification-list-item-message a")).to_have_count(0)
@@ -217,6 +219,19 @@ def test_a_setting_applies_at_once_and_silence_is_explained(window, vscode, sett
     expect(window.page.locator(".statusbar")).to_contain_text("secret")
     assert vscode.servers() == [server]
     window.command("Notifications: Clear All Notifications")
+
+
+def test_granite_fills_in_the_middle_with_the_default_threshold(window, vscode, granite):
+    vscode.configure(model="granite-350m", deadline=0, threads=1, tokenBudget=256)
+    window.wait_for_status("ready", "granite-350m", "native-")
+    window.open("report.py")
+    for _ in range(INFILL.after.count("\n")):
+        window.press("ArrowUp")
+    window.press("End")
+    window.type(INFILL.typed)
+    window.wait_for_ghost_text(INFILL.shown)
+    window.press("Tab")
+    assert window.save("report.py") == INFILL.filled
 
 
 def test_a_crashed_server_can_be_restarted(window, vscode):

@@ -33,7 +33,7 @@ def test_a_setting_has_the_scope_and_values_that_the_server_gives_it(name):
     assert setting["default"] in (None, "", [])  # anything else would hide the user's file
     if choices := re.fullmatch(r"\{(.*)\}", kind.metavar):
         offered = {str(value).lower() for value in setting.get("enum", [])}
-        assert name == "backend" or offered == {"none", *choices[1].split(",")}
+        assert name in ("backend", "threshold") or offered == {"none", *choices[1].split(",")}
     if kind.parse(1) is not None or kind.parse(100) is not None:
         lowest, highest = setting["minimum"], setting["maximum"]
         taken = [kind.parse(n) is not None for n in (lowest - 1, lowest, highest, highest + 1)]

@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 import re
+from typing import NamedTuple
 
 from foretype_inference.api import Finished, ModelInfo, Piece, Started
 from foretype_lsp.completion.completer import Completer
@@ -12,6 +13,26 @@ from foretype_lsp.settings import Settings
 
 DOUBT = "¿"  # in an answer, before a token that the model is unsure of
 _UNSURE = math.log(0.05)
+
+
+class Infill(NamedTuple):
+    before: str
+    typed: str
+    shown: str
+    after: str
+
+    @property
+    def filled(self):
+        return "".join(self)
+
+
+# For real weights: only the text after the cursor tells what the module is called.
+INFILL = Infill(
+    "import os\nimp",
+    "ort s",
+    "tatistics",
+    "\n\n\ndef spread(values):\n    return statistics.stdev(values) / statistics.mean(values)\n",
+)
 
 
 class Model:

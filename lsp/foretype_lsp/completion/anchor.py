@@ -6,10 +6,12 @@ from typing import Self
 
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
+from foretype_lsp.completion.scan import CLOSER_OF
 
 # What editors add after the cursor by themselves: closers, and the line that Enter moves them to.
 _ADDED = re.compile(r"""[)\]}>"'`;,\s]{0,200}""")
 _LAST_WORD = re.compile(r"[ \t]*\S*[ \t]*\Z")
+_PAIRS = {**CLOSER_OF, "<": ">", '"': '"', "'": "'", "`": "`"}
 _LONGEST_WORD = 32
 _KNOWN_BY = 64  # characters
 
@@ -28,6 +30,7 @@ class Anchor:
     tail: int
     before: str = field(repr=False)  # a little text from each side, to know the place by
     after: str = field(repr=False)
+    closers: str  # those just after the cursor when it was set, which the suffix leaves out
 
     @classmethod
     def at_word(cls, cursor: Cursor, place: Place) -> Self:
@@ -46,11 +49,19 @@ class Anchor:
         text, offset = cursor.text, cursor.offset - distance
         resume = cursor.offset + len(place.closing_run)
         before, after = text[max(0, offset - _KNOWN_BY) : offset], text[resume : resume + _KNOWN_BY]
-        return cls(offset, len(text) - resume, before, after)
+        return cls(offset, len(text) - resume, before, after, place.closing_run)
 
     def keeps_suffix(self, cursor: Cursor) -> bool:
         is_there = cursor.text.startswith(self.after, len(cursor.text) - self.tail)
-        return is_there and added_after(cursor, self.tail) is not None
+        added = added_after(cursor, self.tail) if is_there else None
+        if added is None or added[-1:].isspace():
+            return False
+        # The file's own closers come to lie after the cursor when a line is opened above them.
+        typed = cursor.text[self.offset : cursor.offset]
+        return all(
+            added.count(closer) <= self.closers.count(closer) + typed.count(opener)
+            for opener, closer in _PAIRS.items()
+        )
 
     def holds(self, cursor: Cursor) -> bool:
         is_there = cursor.text.endswith(self.before, 0, self.offset)

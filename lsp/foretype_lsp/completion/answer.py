@@ -19,15 +19,23 @@ class Answer:
     def text(self) -> str:
         return "".join(piece.text for piece in self.pieces)
 
-    def likely_length(self, threshold: float) -> int:
-        """How many first characters are together that probable. The ending counts as one."""
-        length, logprob = 0, 0.0
+    def probability(self, length: int | None = None) -> float:
+        """Of that many first characters, or of all. The ending counts as one more."""
+        left, logprob = math.inf if length is None else length, 0.0
         for piece in self.pieces:
-            logprob += piece.logprob
-            if math.exp(logprob) < threshold:
-                return length
-            length += len(piece.text)
-        return length + (math.exp(logprob + self.ending_logprob) >= threshold)
+            if left <= 0:
+                break
+            logprob, left = logprob + piece.logprob, left - len(piece.text)
+        return math.exp(logprob + self.ending_logprob * (left > 0))
+
+    def after(self, length: int) -> Self:
+        """What is left once that much is written. A piece that is begun may by now be certain."""
+        for index, piece in enumerate(self.pieces):
+            if length < len(piece.text):
+                first = Piece(piece.text[length:], 0.0) if length else piece
+                return replace(self, pieces=(first, *self.pieces[index + 1 :]))
+            length -= len(piece.text)
+        return replace(self, pieces=())
 
 
 @dataclass(frozen=True)

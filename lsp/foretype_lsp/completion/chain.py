@@ -1,11 +1,12 @@
 """The ordered steps from a model's answer to the text that is shown."""
 
-import math
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from foretype_lsp.completion import confidence, fit, indentation, stop, syntax
+from foretype_lsp.completion import fit, indentation, stop, syntax
 from foretype_lsp.completion.answer import Answer, Draft
+from foretype_lsp.completion.confidence import Gate, worth_a_key
 from foretype_lsp.completion.place import Place
 
 Step = Callable[[Draft, Place], Draft]
@@ -22,24 +23,32 @@ _ENDS: tuple[tuple[str, Step], ...] = (
 _FITS: tuple[tuple[str, Step], ...] = (
     ("closers", fit.with_own_closers),
     ("whole-statements", stop.at_whole_statement),
+    ("open-ends", fit.without_open_ends),
     ("indentation", indentation.indented),
     ("", fit.without_trailing_space),
     ("syntax", syntax.without_new_errors),
 )
 NAMES = ("threshold", "first-part", *dict.fromkeys(name for name, _ in _ENDS + _FITS if name))
 _LOOK_EVERY = 8  # pieces, for a loop within a line
+_LINE_BREAKS = re.compile(r"\s*\n")
+_MOST_LEADING_BREAKS = 3
 
 
 @dataclass(frozen=True)
 class Chain:
     place: Place
-    threshold: float | None  # None for an invoked request
+    gate: Gate | None  # None for an invoked request
     without: frozenset[str] = frozenset()
 
     def has_enough(self, answer: Answer) -> bool:
         """Whether no more of the answer can change what is shown."""
-        if math.exp(sum(piece.logprob for piece in answer.pieces)) < self.least_probability:
+        if self._judge and self._judge.is_hopeless(answer, self.place):
             return True
+        if lead := self._lead(answer):
+            rest = answer.after(len(lead))
+            if lead.count("\n") > _MOST_LEADING_BREAKS:
+                return True
+            return bool(rest.pieces) and self._after(lead).has_enough(rest)
         text, newest = answer.text, answer.pieces[-1].text
         at_line_start = not text[text.rfind("\n") + 1 : -len(newest) or None].strip()
         may_close = self.place.rest.strip() and not newest.strip().isalnum()
@@ -49,17 +58,32 @@ class Chain:
 
     def shown(self, answer: Answer) -> Draft:
         """This parses, so call it off the event loop."""
+        if lead := self._lead(answer):
+            draft = self._after(lead).shown(answer.after(len(lead)))
+            return replace(draft, text=draft.text and "\n" * lead.count("\n") + draft.text)
         draft = self._ended(answer)
-        parts = "first-part" not in self.without
-        draft = confidence.likely(draft, self.place, self.least_probability, parts=parts)
+        if self._judge:
+            draft = self._judge.likely(draft, self.place, parts="first-part" not in self.without)
         draft = self._through(_FITS, draft)
-        if self.threshold is not None and "trigger" not in self.without:
-            draft = confidence.worth_a_key(draft, self.place)
+        if self.gate and "trigger" not in self.without:
+            draft = worth_a_key(draft, self.place)
         return draft
 
     @property
     def least_probability(self) -> float:
-        return 0.0 if "threshold" in self.without else self.threshold or 0.0
+        return self._judge.least_probability(self.place) if self._judge else 0.0
+
+    @property
+    def _judge(self) -> Gate | None:
+        return None if "threshold" in self.without else self.gate
+
+    def _lead(self, answer: Answer) -> str:
+        """By hand, a line that the model finds finished gets what comes after it."""
+        found = None if self.gate or self.place.rest.strip() else _LINE_BREAKS.match(answer.text)
+        return found[0] if found else ""
+
+    def _after(self, lead: str) -> "Chain":
+        return replace(self, place=self.place.after(lead))
 
     def _ended(self, answer: Answer) -> Draft:
         draft = Draft.of(answer)

@@ -6,21 +6,25 @@ import time
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from foretype_inference.api import Backend, Piece, Request, Started
+from foretype_inference.api import Backend, ModelInfo, Piece, Request, Started
 from foretype_lsp.completion import chain
 from foretype_lsp.completion.answer import Answer
+from foretype_lsp.completion.confidence import Gate
 from foretype_lsp.completion.context.project import SOURCES, Project
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.languages import load_grammars
 from foretype_lsp.completion.memory import Memory
+from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.planner import Planner, reach_of
 from foretype_lsp.completion.secrets import is_secret
+from foretype_lsp.completion.threshold import Learned, threshold_of
 from foretype_lsp.completion.trigger import reason_to_stay_silent
+from foretype_lsp.completion.waiting import is_waiting
 from foretype_lsp.settings import Settings
 
 # What evaluation can switch off alone.
-STEPS = ("healing", "snippets", *SOURCES, "trigger", *chain.NAMES)
+STEPS = ("healing", "snippets", *SOURCES, "trigger", "second-try", *chain.NAMES)
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,16 @@ class Completer:
         settings: Settings,
         project: Project | None = None,
         without: frozenset[str] = frozenset(),
+        learned: Learned | None = None,
     ) -> None:
+        """With nothing `learned`, the automatic threshold stays at the model's starting value."""
         self._backend = backend
         self._settings = settings
         self._planner = Planner(project, settings.reorder, without)
-        self._memory = Memory(settings.threshold, project)
+        self._memory = Memory(project)
+        self._learned = learned if settings.threshold == "auto" else None
+        self._offers = Offers()
+        self._model = ""  # whose offers those are
         self._without = without
         threading.Thread(target=load_grammars, name="grammars").start()
 
@@ -58,6 +67,7 @@ class Completer:
         """Wait for the model, then suggest what comes next. May raise ForetypeError."""
         if self._is_secret(cursor):
             return Suggestion(reason="This file may hold secrets, so it gets no suggestions.")
+        self._learn(cursor)
         if not cursor.invoked and (known := self._memory.recall(cursor)):
             text, reason = known
             return Suggestion(text and cursor.selected + text, reason, remembered=True)
@@ -69,30 +79,54 @@ class Completer:
         info = await self._backend.ready()
         start = time.perf_counter()
         request = await self._planner.request(cursor, place, info)
-        threshold = None if cursor.invoked else self._settings.threshold
+        gate = None if cursor.invoked else self._gate(info, request)
         deadline = 0 if cursor.invoked else self._settings.deadline
-        steps = chain.Chain(place, threshold, self._without)
+        steps = chain.Chain(place, gate, self._without)
         request = replace(request, threshold=steps.least_probability)
         answer, costs = await self._read(request, steps, deadline, start)
         draft = await asyncio.to_thread(steps.shown, answer)
+        if cursor.invoked and not draft.text and "second-try" not in self._without:
+            # The user asked for something, so the model may not begin as it just did.
+            avoided = answer.text.lstrip(" \t")[:1] + place.closing_run[:1] + (request.avoid or "")
+            answer, _ = await self._read(replace(request, avoid=avoided), steps, deadline, start)
+            second = await asyncio.to_thread(steps.shown, answer)
+            draft = second if second.text else draft
+            written = sum(piece.tokens for piece in answer.pieces)
+            costs = replace(costs, output_tokens=costs.output_tokens + written)
 
         reason = "" if draft.text else draft.reason or "The model had nothing to add here."
         if answer.ending == "deadline":
             reason = f"The model did not finish within the deadline of {deadline} ms."
         if draft.text or answer.ending != "deadline":
-            self._memory.keep(cursor, reach_of(info), answer, draft.text, reason)
+            self._memory.keep(cursor, reach_of(info), answer, draft.text, reason, gate)
         text = draft.text and cursor.selected + draft.text
+        # What passed the lower bar says nothing about the usual one.
+        if text and gate and self._learned and not is_waiting(place, text + "\n"):
+            self._offers.add(cursor, text)
         return replace(costs, text=text, reason=reason, total_ms=_milliseconds_since(start))
 
     async def prepare(self, cursor: Cursor) -> None:
         """Compute what the next keys at this place will need, then return. Cancel it at a key."""
         if self._is_secret(cursor):
             return
+        self._learn(cursor)
         async with aclosing(self._planner.warm_ups(cursor, await self._backend.ready())) as wanted:
             async for request in wanted:
                 async with aclosing(self._backend.generate(request)) as events:
                     async for _ in events:
                         pass
+
+    def _gate(self, info: ModelInfo, request: Request) -> Gate:
+        if self._settings.threshold != "auto":
+            return Gate(self._settings.threshold)
+        self._model = info.model
+        threshold = (self._learned.threshold if self._learned else threshold_of)(info.model)
+        texts = (*(snippet.text for snippet in request.snippets), request.suffix, request.prefix)
+        return Gate(threshold, is_auto=True, context="\n".join(texts))
+
+    def _learn(self, cursor: Cursor) -> None:
+        if self._learned and (verdicts := list(self._offers.verdicts(cursor))):
+            self._learned.count(self._model, verdicts)
 
     def _is_secret(self, cursor: Cursor) -> bool:
         return is_secret(cursor.file or cursor.path, self._settings.secret_files)

@@ -1,44 +1,88 @@
-"""Keep as much of an automatic suggestion as the model is sure of."""
+"""Keep as much of an automatic suggestion as is likely to be right."""
 
-from dataclasses import replace
+import math
+import re
+from dataclasses import dataclass, field, replace
 
-from foretype_lsp.completion.answer import Draft
-from foretype_lsp.completion.fit import splits_word
+from foretype_lsp.completion import evidence
+from foretype_lsp.completion.answer import Answer, Draft
+from foretype_lsp.completion.fit import part_ends
 from foretype_lsp.completion.place import Place
+from foretype_lsp.completion.waiting import is_waiting
 
 SHORTEST_PART = 8  # characters; less is not worth reading unless it ends the line
+# The doubt, in nats, that a body or function may have: this much, and that much for each token.
+_AWAITED_DOUBT, _AWAITED_DOUBT_A_TOKEN = 5.0, 0.3
 
 
-def likely(draft: Draft, place: Place, threshold: float, *, parts: bool) -> Draft:
-    """All of it, or else its likely whole lines, or else a likely first part of its first line."""
-    length = draft.answer.likely_length(threshold)
-    # The token that ends a line is part of that line's probability.
-    if length > (len(draft.text) if draft.end is None else draft.end) or not draft.text.strip():
-        return draft
-    reason = f"The model's probability for its suggestion is under the threshold of {threshold}."
-    lines = draft.text[:length].rpartition("\n")[0]
-    if lines.strip():
-        return draft.cut(len(lines), reason)
-    return draft.part(_first_part(draft, place, length) if parts else 0, reason)
+@dataclass(frozen=True)
+class Gate:
+    """Decides by the model's own probability or, if `is_auto`, by all the evidence."""
+
+    threshold: float
+    is_auto: bool = False
+    context: str = field(default="", repr=False)  # the text that an answer may have copied
+
+    def least_probability(self, place: Place) -> float:
+        """Once an answer is less probable, no more of it can pass."""
+        return 0.0 if self.is_auto and is_waiting(place) else self._floor
+
+    def is_hopeless(self, answer: Answer, place: Place) -> bool:
+        probability = answer.probability()
+        if probability >= self._floor:
+            return False
+        is_waited_for = self.is_auto and is_waiting(place, answer.text)
+        return not is_waited_for or probability < _awaited_probability(answer)
+
+    def _is_awaited(self, draft: Draft, place: Place) -> bool:
+        """Whether it is a whole body or function that passes the lower bar for those."""
+        if not self.is_auto or draft.end is None or not is_waiting(place, draft.text + "\n"):
+            return False
+        return draft.answer.probability(draft.end + 1) >= _awaited_probability(draft.answer)
+
+    def likely(self, draft: Draft, place: Place, *, parts: bool) -> Draft:
+        """All of it, or else its likely whole lines, or else a likely part of its first line."""
+        answer, text = draft.answer, draft.text
+        whole = len(text) if draft.end is None else draft.end
+        if not text.strip() or self._is_awaited(draft, place) or self._passes(answer, whole, place):
+            return draft
+        reason = f"The suggestion's probability is under the threshold of {self.threshold:.2g}."
+        line_ends = [line.end() for line in re.finditer(r"\S.*", text)]
+        for end in reversed(line_ends):
+            if end < len(text) and self._passes(answer, end, place):
+                return draft.cut(end, reason)
+        for end in part_ends(draft, place, line_ends[0]) if parts else ():
+            if len(text[:end].strip()) < SHORTEST_PART:
+                break
+            if _closes_line(text[:end], place) and self._passes(answer, end, place, is_part=True):
+                return draft.part(end, reason)
+        return draft.part(0, reason)
+
+    @property
+    def _floor(self) -> float:
+        return self.threshold * (evidence.LEAST_SHARE if self.is_auto else 1)
+
+    def _passes(self, answer: Answer, length: int, place: Place, *, is_part: bool = False) -> bool:
+        # The token that ends a line is part of that line's probability.
+        probability = answer.probability(length + (not is_part))
+        if not self.is_auto or probability < self._floor:
+            return probability >= self._floor
+        text = answer.text[:length]
+        found = evidence.chance(text, probability, place, self.context, is_part=is_part)
+        return found >= self.threshold
 
 
-def _first_part(draft: Draft, place: Place, longest: int) -> int:
-    text, said = draft.text, draft.answer.text
-    for length in range(min(longest, len(text.rstrip())), 0, -1):
-        part = text[:length]
-        if len(part.strip()) < SHORTEST_PART:
-            break
-        if splits_word(said, length) or not _ends_well(part):
-            continue
-        # What the part left open would take the closer that follows the cursor.
-        if not place.rest.strip() or place.state_after(part).depth == place.state.depth:
-            return length
-    return 0
+def _closes_line(part: str, place: Place) -> bool:
+    """Whether what the user opened on this line is closed, by the part or by the editor."""
+    if place.rest.strip():
+        return True
+    state = place.state_after(part)
+    is_quoted = state.inside in place.language.quotes
+    return not is_quoted and len(state.brackets) <= len(place.line_state.brackets)
 
 
-def _ends_well(part: str) -> bool:
-    """With a word, a closer or a separator; not with space or an operator, or half of one."""
-    return part[-1].isalnum() or part[-1] in "_)]}\"'`,:;(["
+def _awaited_probability(answer: Answer) -> float:
+    return math.exp(-_AWAITED_DOUBT - _AWAITED_DOUBT_A_TOKEN * len(answer.pieces))
 
 
 def worth_a_key(draft: Draft, place: Place) -> Draft:

@@ -1,6 +1,7 @@
 """Fit a draft to the closers and the text that are already after the cursor."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from foretype_lsp.completion.answer import Draft
@@ -9,6 +10,7 @@ from foretype_lsp.completion.scan import CLOSER_OF, CLOSERS
 
 _DOUBLED = "The model only wrote what is already there."
 _WORD = re.compile(r"\w\w")
+_PART_END = re.compile(r"""\w+|[)\]}"'`]""")
 
 
 def splits_word(text: str, index: int) -> bool:
@@ -80,6 +82,32 @@ def with_own_closers(draft: Draft, place: Place) -> Draft:
         return draft.cut(0, "The suggestion would not fit before the closing bracket.")
     closers = state.inside + "".join(bracket.closer for bracket in reversed(own))
     return replace(draft, text=draft.text + closers, is_part=draft.is_part and not closers)
+
+
+def without_open_ends(draft: Draft, place: Place) -> Draft:
+    """Back to before a bracket or quote that nothing closes: an editor closes only typed ones."""
+    opened = place.opened_by(draft.text)
+    if not opened:
+        return draft
+    state = place.state_after(draft.text.rstrip() + "\n")
+    is_closed = place.is_closed(state) if state.inside else not opened[-1].state.inside
+    own = sum(not mark.state.inside for mark in opened)
+    if is_closed and not (own and place.unclosed(state)):
+        return draft
+    reason = draft.reason or "The suggestion would leave a bracket or a quote open."
+    return draft.part(next(part_ends(draft, place, opened[0].start), 0), reason)
+
+
+def part_ends(draft: Draft, place: Place, longest: int) -> Iterator[int]:
+    """Where a start of the text may end, the latest first: after a word, with nothing open."""
+    said = draft.answer.text
+    for end in reversed([found.end() for found in _PART_END.finditer(draft.text, 0, longest)]):
+        part = draft.text[:end]
+        if splits_word(said, end) or place.opened_by(part):
+            continue
+        # With a closer right behind it, a name that the model went on to call would look finished.
+        if not (place.closing_run and said.startswith(tuple(CLOSER_OF), end)):
+            yield end
 
 
 def without_trailing_space(draft: Draft, place: Place) -> Draft:

@@ -8,11 +8,13 @@ from foretype_inference.api import Piece
 from foretype_lsp.completion.anchor import added_after
 from foretype_lsp.completion.answer import Answer
 from foretype_lsp.completion.chain import Chain
+from foretype_lsp.completion.confidence import Gate
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
 
 _REMEMBERED = 128
+_SURE = Gate(0.0)
 _DOUBTFUL_CLOSERS = frozenset(">\"'`")
 _NOTHING_LEFT = "The rest of the suggestion is already there."
 
@@ -27,21 +29,22 @@ class _Entry:
     answer: Answer
     shown: str = field(repr=False)
     reason: str
-    invoked: bool
+    gate: Gate | None  # None if it was asked for by hand
 
 
 class Memory:
-    def __init__(self, threshold: float, project: Project | None) -> None:
+    def __init__(self, project: Project | None) -> None:
         self._project = project
-        self._threshold = threshold
         self._entries: deque[_Entry] = deque(maxlen=_REMEMBERED)  # the newest first
 
-    def keep(self, cursor: Cursor, reach: int, answer: Answer, shown: str, reason: str) -> None:
+    def keep(
+        self, cursor: Cursor, reach: int, answer: Answer, shown: str, reason: str, gate: Gate | None
+    ) -> None:
         cursor = _past_popup_item(cursor)
         offset, tail = cursor.offset, len(cursor.text) - cursor.offset
         surroundings = _surroundings(cursor.text, offset, tail, reach)
         place = (self._name(cursor), offset, tail, reach, surroundings)
-        self._entries.appendleft(_Entry(*place, answer, shown, reason, cursor.invoked))
+        self._entries.appendleft(_Entry(*place, answer, shown, reason, gate))
 
     def recall(self, cursor: Cursor) -> tuple[str, str] | None:
         """The text to show and the reason for showing none, unless the model must be asked."""
@@ -72,19 +75,20 @@ class Memory:
     ) -> tuple[str, str] | None:
         if not typed:
             # What was asked for by hand has passed neither the trigger nor the threshold.
-            return None if added or entry.invoked else (entry.shown, entry.reason)
+            return None if added or not entry.gate else (entry.shown, entry.reason)
         if _is_unknown_closer(added, cursor):
             return None
         if entry.shown.startswith(typed) and (rest := entry.shown[len(typed) :]).strip():
             if added:
                 whole = Answer((Piece(rest, 0.0),), "end")
-                if rest := _unparsed(cursor, None).shown(whole).text:
-                    self.keep(cursor, entry.reach, Answer(), rest, "")  # fitting is slow
+                if rest := _unparsed(cursor, _SURE, "trigger").shown(whole).text:
+                    self.keep(cursor, entry.reach, Answer(), rest, "", _SURE)  # fitting is slow
             return rest, "" if rest else _NOTHING_LEFT
         # The user is typing what the model guessed and did not show. If the doubtful token is
         # still ahead, asking again would end in the same silence.
-        if entry.answer.text.startswith(typed) and (ahead := _after(entry.answer, len(typed))):
-            steps = _unparsed(cursor, self._threshold)
+        ahead = entry.answer.after(len(typed))
+        if entry.gate and entry.answer.text.startswith(typed) and ahead.pieces:
+            steps = _unparsed(cursor, entry.gate)
             if steps.has_enough(ahead) and not (draft := steps.shown(ahead)).text and draft.reason:
                 return "", draft.reason
         return None
@@ -105,19 +109,9 @@ def _is_unknown_closer(added: str, cursor: Cursor) -> bool:
     return not _DOUBTFUL_CLOSERS.isdisjoint(added[len(Place.of(cursor).closing_run) :])
 
 
-def _unparsed(cursor: Cursor, threshold: float | None) -> Chain:
+def _unparsed(cursor: Cursor, gate: Gate, *skipped: str) -> Chain:
     """The steps that are quick enough for the event loop. The others only take text away."""
-    return Chain(Place.of(cursor), threshold, frozenset({"syntax", "indentation"}))
-
-
-def _after(answer: Answer, length: int) -> Answer | None:
-    """What is left of an answer. A piece that is partly typed may by now be certain."""
-    for index, piece in enumerate(answer.pieces):
-        if length < len(piece.text):
-            first = Piece(piece.text[length:], 0.0) if length else piece
-            return replace(answer, pieces=(first, *answer.pieces[index + 1 :]))
-        length -= len(piece.text)
-    return None
+    return Chain(Place.of(cursor), gate, frozenset({"syntax", "indentation", *skipped}))
 
 
 def _surroundings(text: str, offset: int, tail: int, reach: int) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from foretype_lsp.completion.cursor import Cursor
@@ -60,6 +60,10 @@ class Place:
             below = below.rpartition("\n")[0]  # half a line would pass for an error
         return cls(language, above, typed[-_LONGEST_LINE:], rest, line_break + below, is_cut)
 
+    def after(self, lines: str) -> "Place":
+        """Once text that ends in a line break is written here."""
+        return replace(self, above=self.above + self.typed + lines, typed="")
+
     @cached_property
     def line_state(self) -> State:
         """At the start of the cursor's line."""
@@ -78,6 +82,18 @@ class Place:
 
     def state_after(self, text: str) -> State:
         return scan("\n" + self.typed + text, self.language, self.line_state)
+
+    def opened_by(self, text: str) -> list[Mark]:
+        """The brackets, and then the quote, that `text` opens here and does not close."""
+        opened: list[Mark] = []
+        depth = self.state.depth
+        for mark in self.marks(text):
+            if mark.state.depth > depth:
+                opened.append(mark)
+            elif mark.state.depth < depth:
+                del opened[-1:]
+            depth = mark.state.depth
+        return [mark for mark in opened if mark.state.inside != "\n"]  # a line ends its comment
 
     @cached_property
     def previous_line(self) -> str:

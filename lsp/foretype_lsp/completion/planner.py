@@ -9,10 +9,12 @@ from foretype_lsp.completion.anchor import Anchor
 from foretype_lsp.completion.context.project import REMEMBERED_FILES, Choice, Project
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
+from foretype_lsp.completion.waiting import is_waiting
 
 # The reader stops at the end of the statement or block, so a limit only bounds a runaway answer.
 _LINE_TOKENS = 64
 _AUTOMATIC_TOKENS = 128
+_AWAITED_TOKENS = 192
 _INVOKED_TOKENS = 384
 
 HEADROOM = 48  # tokens before a jump of the window at which it is prepared
@@ -100,7 +102,11 @@ class Planner:
         start = max(0, cursor.offset - reach)
         resume = len(cursor.text) - anchor.tail if self._reorder else cursor.offset
         typed = cursor.offset - anchor.offset + len(cursor.selected)
-        tokens = _INVOKED_TOKENS if cursor.invoked else _AUTOMATIC_TOKENS
+        comment = next(iter(place.language.line_comments), "#")
+        tokens, avoid = _AUTOMATIC_TOKENS, None
+        if is_waiting(place):  # for code, so not for an end, a blank line or more comment
+            tokens, avoid = _AWAITED_TOKENS, "\n}" + comment[0]
+        tokens = _INVOKED_TOKENS if cursor.invoked else tokens
         return Request(
             path=cursor.path,
             prefix=cursor.text[start : cursor.offset] + cursor.selected,
@@ -110,8 +116,9 @@ class Planner:
             snippets=snippets,
             offset=start,
             heal="healing" not in self._without,
-            comment=next(iter(place.language.line_comments), "#"),
+            comment=comment,
             typed=typed if self._reorder and info.infill else None,
+            avoid=avoid,
         )
 
 

@@ -11,6 +11,8 @@ _MARKER = re.compile(
     r"<[|\uff5c][\w\u2581]+[|\uff5c]>|<EOT>|[\0-\x08\x0b-\x0c\x0e-\x1f]|\r(?=[^\n])"
 )
 _HEADER = re.compile(r"\s*(?:#|//|--|/\*|<!--) *(?:Path|File): *\S+[./]\w")
+# Level with its `switch`, in Go. A line is judged as it streams, so half the word counts too.
+_CASE = re.compile(r"\s*[cd][a-z]{0,5}\Z|\s*(?:case|default)\b")
 _REPEATS = re.compile(r"(\S.{0,23}?)\1{3,}")
 _LOOP_LENGTH = 40  # characters: a row of zeros may be real up to here
 _RULER_LENGTH = 120  # and a row of dashes up to here
@@ -51,7 +53,8 @@ def at_scope_end(draft: Draft, place: Place) -> Draft:
         in_prose = not start and bool(place.state.inside) and state.last == place.state.last
         lists_on = bool(place.closing_run) and state.last == ","
         in_block |= lists_on or (place.opens_empty_block(state) and not in_prose)
-        if not in_block and not is_open(state, base, place):
+        # The user's own long string or comment has no statements, so it goes a line at a time.
+        if not in_block and ((in_prose and state.inside) or not is_open(state, base, place)):
             return draft.cut(end)
     return draft
 
@@ -60,7 +63,9 @@ def _goes_on(line: str, state: State, base: int, place: Place) -> bool:
     """Whether a line that is not indented under the statement still belongs to it."""
     if line.lstrip().startswith(CLOSERS):
         return is_open(state, base, place) or (bool(place.closing_run) and width_of(line) == base)
-    return is_open(state, base, place) and bool(state.brackets) and state.brackets[-1].closer != "}"
+    if not state.brackets or (state.brackets[-1].closer == "}" and not _CASE.match(line)):
+        return False
+    return is_open(state, base, place)
 
 
 def is_open(state: State, base: int, place: Place) -> bool:

@@ -9,6 +9,7 @@ from foretype_inference.api import Backend, ForetypeError, State, StateListener
 from foretype_lsp.completion.completer import Completer, Suggestion
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor
+from foretype_lsp.completion.threshold import Learned, counts_file
 from foretype_lsp.server.status import Status
 from foretype_lsp.settings import Settings
 
@@ -23,6 +24,7 @@ class ModelHost:
         self._status = status
         self._project = project
         self._settings = Settings()
+        self._learned = Learned(counts_file())
         self._backend: Backend | None = None
         self._completer: Completer | None = None
         self._state = "loading"
@@ -43,7 +45,7 @@ class ModelHost:
             self._wait_until_ready(backend)
         elif settings == old:
             return
-        self._completer = Completer(self._backend, settings, self._project)
+        self._completer = Completer(self._backend, settings, self._project, learned=self._learned)
 
     async def suggest(self, cursor: Cursor) -> Suggestion:
         """Never waits for a model to load, and never raises: a failure is a reason."""

@@ -38,8 +38,8 @@ async def test_closers_alone_are_offered_only_by_hand(marked, answer):
         ("a = ▮", "self.total + ¿tax\n", "self.total"),
         ("a = ▮", "settings.time¿out\n", "settings"),
         ("a = ▮", "self.time¿out\n", ""),
-        ("a = ▮", "os.path.join(¿b)\n", "os.path.join("),
-        ("f(▮)", "os.path.join(¿b))\n", "os.path.join"),
+        ("a = ▮", "os.path.join(¿b)\n", "os.path.join"),
+        ("f(▮)", "os.path.join(¿b))\n", ""),
         ("f(▮)", "n)¿ + 1\n", "n"),
         ("f(▮)", "n¿)\n", ""),
         ("def f():\n    ▮", "a = 1\n    b = 2\n    c = ¿3\n", "a = 1\n    b = 2"),
@@ -49,7 +49,7 @@ async def test_closers_alone_are_offered_only_by_hand(marked, answer):
     ],
 )
 async def test_an_automatic_request_gets_the_likely_part(marked, answer, expected):
-    suggestion = await check(marked, answer, expected)
+    suggestion = await check(marked, answer, expected, settings=Settings(threshold=0.4))
     assert expected or "threshold" in suggestion.reason
 
 
@@ -148,6 +148,7 @@ SWITCHED_OFF = {
     "loops": ("a = 1\n▮", "a = 1\n", "a = 1"),
     "closers": ("a = 1  # say(▮)", "b)\n", "b)"),
     "whole-statements": ("def f():\n    ▮", "a = 1\n    if a:", "a = 1\n    if a:"),
+    "open-ends": ("a = ▮", "make_list(1,", "make_list(1,"),
     "indentation": ("def f():\n    ▮", "    pass\n", "    pass"),
     "syntax": ("a = ▮", "1 +\n", "1 +"),
 }

@@ -97,5 +97,5 @@ async def test_a_line_opens_what_the_lines_below_close(path, marked, answer, exp
 
 
 async def test_a_first_part_with_the_wrong_closer_is_dropped():
-    await check("a = ▮", "first(second[0], ¿b)\n", "first(second[0],")
-    await check("a = ▮", "first(second[0), ¿b)\n", "")
+    await check("a = ▮", "first(second[0]) + ¿b\n", "first(second[0])")
+    await check("a = ▮", "first(second[0)]) + ¿b\n", "")
