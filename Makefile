@@ -8,10 +8,14 @@ NODE_MODULES := $(VSCODE)/node_modules/.package-lock.json
 
 export PATH := $(abspath $(BIN)):$(abspath .tools/bin):$(PATH)
 
-.PHONY: demo test lint tools wheel
+.PHONY: demo quick test lint tools wheel
 
 demo: $(INSTALLED)
 	$(BIN)/python -m foretype_lsp.evaluation.demo
+
+# The everyday check. tests/conftest.py says which tests are left out.
+quick: lint
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --quick
 
 # Many tests wait on other programs. A file stays in one process, so its fixtures are built once.
 test: $(INSTALLED)

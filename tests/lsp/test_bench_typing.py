@@ -59,6 +59,8 @@ def test_a_peer_gets_the_same_keys(bench, monkeypatch):
     assert rows["keys"][OURS] == rows["keys"]["Q8_0"]
     assert report["rows"][0]["speedup"] == rows["mean"]["Q8_0"] / rows["mean"][OURS]
     assert rows["p95_steps"][OURS] == rows["p95"][OURS] / rows["peer_step"]["Q8_0"]
+    assert rows["dropped"]["Q8_0"] == 0, "no key of the peer's waits behind another"
+    assert set(rows["mean_middle"]) == set(rows["p95_steps_middle"]) == {OURS, "Q8_0"}
 
 
 def test_drafts_give_the_same_lines_in_fewer_steps(bench):

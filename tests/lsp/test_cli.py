@@ -69,8 +69,9 @@ def test_output_is_utf8_whatever_the_pipe_was_opened_with(monkeypatch):
     assert pipe.buffer.getvalue() == "名前".encode()
 
 
-async def test_the_demo_shows_real_suggestions(smollm2, capsys):
-    await demo([*SERVE, "--model", str(smollm2)])
+async def test_the_demo_shows_real_suggestions(granite, capsys):
+    await demo([*SERVE, "--model", "granite-350m"])
     shown = capsys.readouterr().out
     assert "return sum(«item.quantity for item in items)»" in shown
+    assert "def che«apest_item(" in shown, "only the text below the cursor has this name"
     assert "«»" not in shown, "each pause has a suggestion"

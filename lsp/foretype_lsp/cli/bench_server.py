@@ -5,6 +5,7 @@ Run as a program, this is the real server with a stand-in for the model that ans
 
 import asyncio
 import math
+import os
 import random
 import re
 import sys
@@ -100,7 +101,8 @@ async def _type(
         return bool(suggestion)
 
     shown = 0
-    async with editor.running(command, rootUri=root.as_uri()):
+    env = {**os.environ, "FORETYPE_COUNTS": str(root / "threshold.json")}  # a script is no user
+    async with editor.running(command, env=env, rootUri=root.as_uri()):
         await editor.ready()
         for name, text in modules.items():
             editor.open((root / f"{name}.py").as_uri(), text)

@@ -4,7 +4,6 @@ import asyncio
 import time
 from argparse import Namespace
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -44,15 +43,20 @@ def typing(
         if side := contest.peer(PEER_KINDS.get(contest.loaded.weights, "F16")):
             budget = contest.loaded.limits.token_budget
             peer = LinePeer(side, contest.tokenizer, contest.family, budget)
-            runs.append(asyncio.run(_theirs(side.name, peer, script, pace_ms / 1000, on_state)))
+            runs.append(asyncio.run(_theirs(side.name, peer, script, on_state)))
             steps = peer.step_milliseconds
         report.setup["peer"], report.notes = contest.peer_version, contest.notes
     add_figures(report, runs, pace_ms)
     if steps:
         step = median(steps)
         report.add("peer_step", "The peer's step for one token", "ms", {runs[1].name: step})
-        slowest = {r.name: p95([press.milliseconds for press in r.steady]) / step for r in runs}
-        report.add("p95_steps", "p95 in those steps", "steps", slowest)
+        for key, measure, presses in (
+            ("p95_steps", "p95 in those steps", [run.steady for run in runs]),
+            ("p95_steps_middle", "The same in mid-file", [run.in_mid_file for run in runs]),
+        ):
+            times = ([press.milliseconds for press in own] for own in presses)
+            slowest = {r.name: p95(own) / step for r, own in zip(runs, times, strict=True) if own}
+            report.add(key, measure, "steps", slowest)
     for keys, megabytes in memory.items():
         key = "memory" if keys == len(ours.presses) else "memory_early"
         report.add(key, f"Memory after {keys:,} keys", "MB", {ours.name: megabytes})
@@ -82,14 +86,11 @@ async def _ours(
         return Run(name, presses, server.cpu_seconds() - start), memory
 
 
-async def _theirs(
-    name: str, peer: LinePeer, script: Script, pace: float, on_state: StateListener
-) -> Run:
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(peer.answer, Path(), "a", 1).result()  # pages the weights in
-        peer.step_milliseconds.clear()
-        start, on_key = time.process_time(), _progress("Typing with the peer", script, on_state)
-        presses = await replay(script, PeerSide(peer, thread), pace, on_key)
+async def _theirs(name: str, peer: LinePeer, script: Script, on_state: StateListener) -> Run:
+    peer.answer(Path(), "a", 1)  # pages the weights in
+    peer.step_milliseconds.clear()
+    start, on_key = time.process_time(), _progress("Typing with the peer", script, on_state)
+    presses = await replay(script, PeerSide(peer), 0, on_key)
     return Run(name, presses, time.process_time() - start)
 
 

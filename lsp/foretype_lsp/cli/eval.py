@@ -25,9 +25,10 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
     add("--holes", type=int, default=200, metavar="N", help="the most holes (default: 200)")
     add(
         "--kind",
-        choices=("rest", "line", "block"),
+        choices=("rest", "line", "block", "function"),
         default="rest",
-        help="cut the rest of a line, a whole line or a body (default: rest)",
+        help="cut the rest of a line, a whole line, a body, or a function under a comment "
+        "(default: rest)",
     )
     add("--cross-file", action="store_true", help="only holes that use a name from another file")
     add(

@@ -80,6 +80,7 @@ class MeasuredServer:
             own = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             self._runtime_folder = beside._runtime_folder if beside else os.path.realpath(own)
             env = {**(env or os.environ), "XDG_RUNTIME_DIR": self._runtime_folder}
+            env["FORETYPE_COUNTS"] = str(Path(own, "threshold.json"))  # a script is not the user
             start = time.perf_counter()
             await stack.enter_async_context(
                 self.editor.running(self._command, env=env, **initialize_params)

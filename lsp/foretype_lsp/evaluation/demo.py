@@ -1,4 +1,4 @@
-"""Type into a sample file through the real server, and show each suggestion with its time.
+"""Type into the middle of a file through the real server, and show each suggestion and its time.
 
 Run as `python -m foretype_lsp.evaluation.demo`. Any flags go to `foretype serve`.
 """
@@ -32,6 +32,13 @@ def total_value(items: list[Item]) -> float:
     return sum(item.price * item.quantity for item in items)
 
 '''
+# The rest of the file. Only this tells what the last function is to be called.
+BELOW = """
+
+if __name__ == "__main__":
+    stock = [Item("pen", 1.5, 10), Item("ink", 4.0, 0)]
+    print(total_quantity(stock), in_stock(stock), cheapest_item(stock))
+"""
 # What the typist writes. At each ▮ they stop, and accept what is offered.
 TYPING = """
 def total_quantity(items: list[Item]) -> int:
@@ -42,7 +49,7 @@ def in_stock(items: list[Item]) -> list[Item]:
     return [item ▮
 
 
-def total_price(items▮
+def che▮
 """
 
 
@@ -56,7 +63,7 @@ async def demo(command: Sequence[str]) -> None:
 
 
 async def _type(editor: EditorClient, uri: str) -> None:
-    editor.open(uri, SAMPLE)
+    editor.open(uri, SAMPLE + BELOW)
     print(SAMPLE, end="")
     ghost = "\x1b[2;3m«{}»\x1b[0m" if sys.stdout.isatty() else "«{}»"
     row = SAMPLE.count("\n")
@@ -74,6 +81,7 @@ async def _type(editor: EditorClient, uri: str) -> None:
         print(shown, flush=True)
         editor.edit(uri, suggestion + "\n", (row, len(typed)))
         row += 1 + suggestion.count("\n")
+    print(BELOW, end="")
     print("\nThe text in «marks» came from the model, in the time beside it.")
 
 

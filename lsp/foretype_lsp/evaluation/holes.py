@@ -13,7 +13,7 @@ from foretype_lsp.evaluation.imported import uses_of_imports
 from foretype_lsp.evaluation.sources import Source, Split, in_split
 from foretype_lsp.evaluation.statements import Statements, indent
 
-Kind = Literal["rest", "line", "block"]
+Kind = Literal["rest", "line", "block", "function"]
 OPEN_NEIGHBOURS = 3
 _LONG_FILE = 400  # lines; a longer file gets no more holes than one of this length
 
@@ -72,13 +72,14 @@ def _holes_in(
     # A copy of the file would give the answer away.
     folder = source.file.parent
     nearby = [s for s in sources.values() if s.file.parent == folder and s.text != source.text]
+    ends = {"block": statements.body_end, "function": statements.described_function_end}
     for row in filter(statements.is_code, rows):
         first = latest = indent(lines[row])
         if cross_file:
             latest = max((n for n in uses[row] if statements.is_name(row, n)), default=-1)
         elif kind == "rest":
             latest = len(lines[row].rstrip()) - 1
-        last_row = statements.body_end(row) if kind == "block" else row
+        last_row = ends[kind](row) if kind in ends else row
         if latest < first or last_row is None:
             continue
         column = chance.randint(first, latest)
@@ -88,7 +89,7 @@ def _holes_in(
             language=source.language,
             cursor=Cursor(source.text[:start] + source.text[end:], start, source.path, source.file),
             truth=source.text[start:end].rstrip(),
-            one_line=kind != "block",
+            one_line=kind not in ends,
             root=source.root,
             neighbours=tuple(chance.sample(nearby, min(OPEN_NEIGHBOURS, len(nearby)))),
         )

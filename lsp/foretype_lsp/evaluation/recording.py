@@ -150,4 +150,6 @@ def _key(info: ModelInfo, request: Request) -> str:
     del model["prompt_tokens_per_second"], model["token_ms"], model["worker_pid"]
     prompt = asdict(replace(request, max_tokens=0, max_lines=None))
     del prompt["threshold"]
+    if request.avoid is None:  # what is not asked for is no part of the key
+        del prompt["avoid"]
     return hashlib.sha256(json.dumps([model, prompt]).encode()).hexdigest()[:32]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from foretype_lsp.evaluation.scores import Estimate, mean, share
+from foretype_lsp.evaluation.scores import Estimate, mean, ratio, share
 from foretype_lsp.evaluation.trials import Trial
 
 Figures = dict[str, Estimate | None]
@@ -17,12 +17,17 @@ MEASURES = {
     "any_syntax_error": "Invoked: adds a syntax error, ended or not",
     "shown": "Automatic: shown",
     "right_when_shown": "Automatic: right when shown",
+    "characters_saved": "Automatic: characters saved",
+    "leaves_open": "Automatic: leaves something open",
+    "whole_offered": "Automatic: something whole is offered",
 }
+_AMOUNTS = ("edit_similarity", "characters_saved")  # the other marks are yes or no
 _ABLATED = {
     "exact_match": "Exact match",
     "edit_similarity": "Edit similarity",
     "shown": "Shown",
     "right_when_shown": "Right when shown",
+    "characters_saved": "Characters saved",
     "more_lines": "More lines",
     "syntax_error": "Syntax error",
 }
@@ -109,9 +114,10 @@ def details(trial: Trial, without: frozenset[str]) -> str:
 
 def _figures(trials: Sequence[Trial]) -> Figures:
     columns = {key: [getattr(trial.marks, key) for trial in trials] for key in MEASURES}
-    return {
-        key: mean(marks) if key == "edit_similarity" else share(marks)
-        for key, marks in columns.items()
+    lengths = [len(trial.hole.truth) for trial in trials]
+    return {key: share(marks) for key, marks in columns.items() if key not in _AMOUNTS} | {
+        "edit_similarity": mean(columns["edit_similarity"]),
+        "characters_saved": ratio(columns["characters_saved"], lengths),
     }
 
 

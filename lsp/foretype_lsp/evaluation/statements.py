@@ -9,6 +9,7 @@ from foretype_lsp.evaluation.sources import Source
 from foretype_lsp.evaluation.syntax import parse
 
 MOST_BODY_LINES = 8
+_FUNCTIONS = re.compile(r"(function|method)_(definition|declaration|item)")
 _BODIES = {"block", "statement_block", "compound_statement", "constructor_body"}
 # For languages with no grammar.
 _COMMENT = re.compile(r"(^|\s)(#|//|--|/\*)(\s|$)|^\s*(#|//|--|/\*|\*|;|%|<!--)")
@@ -51,6 +52,21 @@ class Statements:
         rows = range(row, last + 1)
         all_code = all(self.is_code(n) or not re.search(r"\w", self.lines[n]) for n in rows)
         return last if len(rows) <= MOST_BODY_LINES and all_code else None
+
+    def described_function_end(self, row: int) -> int | None:
+        """The last row of the short function that starts on this one, right under a comment."""
+        above = self._node(row - 1, indent(self.lines[row - 1])) if row else None
+        if not above or "comment" not in above.type:
+            return None
+        # Its first words, such as `export`, may lie outside its node.
+        for word in re.finditer(r"\w+", self.lines[row].partition("(")[0]):
+            node = self._node(row, word.start())
+            while node and node.start_point.row == row:
+                if _FUNCTIONS.fullmatch(node.type):
+                    last = node.end_point.row
+                    return last if last - row <= MOST_BODY_LINES + 1 else None
+                node = node.parent
+        return None
 
     def _starts_body(self, row: int) -> bool:
         if not self._root:

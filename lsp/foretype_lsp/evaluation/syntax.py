@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.languages import language_of
 
 _STRING = r"""(?P<quote>["'`])(?:\\.|(?!(?P=quote)).)*(?P=quote)"""
@@ -37,9 +38,28 @@ def is_valid(path: str, text: str) -> bool | None:
 
 def ends_statement(lines: str, language: str) -> bool:
     """Whether these lines close the brackets that they open, and end in no operator or comma."""
+    code = _code_of(lines, language)
+    return not _depth(code) and not _GOES_ON.search(code.rstrip())
+
+
+def leaves_open(cursor: Cursor, text: str) -> bool:
+    """Whether its lines leave a bracket, a quote or a block open, and the file does so too."""
+    before, after = cursor.text[: cursor.offset], cursor.text[cursor.offset :]
+    language = language_of(cursor.path).name
+    code = _code_of(before.rpartition("\n")[2] + text + after.partition("\n")[0], language)
+    is_header = language == "python" and code.rstrip().endswith(":")
+    is_open = is_header or _depth(code) or re.search(r"""["'`]""", code)
+    return bool(is_open) and not is_valid(cursor.path, before + text + after)
+
+
+def _code_of(lines: str, language: str) -> str:
+    """Without comments, and with a zero for each string that ends."""
     comments = [f"{re.escape(start)}.*" for start in language_of("", language).line_comments]
-    code = re.sub("|".join([_STRING, *comments]), lambda m: "0" if m["quote"] else "", lines)
+    return re.sub("|".join([_STRING, *comments]), lambda m: "0" if m["quote"] else "", lines)
+
+
+def _depth(code: str) -> int:
     depth = 0
     for character in code:
         depth = max(0, depth + (character in "([{") - (character in ")]}"))
-    return not depth and not _GOES_ON.search(code.rstrip())
+    return depth

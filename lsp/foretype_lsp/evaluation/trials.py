@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from foretype_inference.api import Backend
 from foretype_lsp.completion.completer import Completer, Suggestion
@@ -32,7 +33,10 @@ async def try_hole(
     async with _project(hole, settings) as project:
 
         async def suggest(
-            without: frozenset[str], threshold: float = settings.threshold, *, invoked: bool = False
+            without: frozenset[str],
+            threshold: float | Literal["auto"] = settings.threshold,
+            *,
+            invoked: bool = False,
         ) -> Suggestion:
             # A new Completer remembers no earlier suggestion.
             in_force = replace(settings, deadline=0, threshold=threshold)

@@ -28,6 +28,10 @@ class Run:
     def steady(self) -> list[Press]:
         return [press for press in self.presses if press.kind == "steady"]
 
+    @property
+    def in_mid_file(self) -> list[Press]:
+        return list(filter(_is_in_mid_file, self.presses))
+
 
 def p95(times: Sequence[float]) -> float:
     return sorted(times)[math.ceil(len(times) * 0.95) - 1]
@@ -52,6 +56,8 @@ def add_figures(report: Report, runs: Sequence[Run], pace_ms: int) -> None:
 
     for key, summary in (("mean", fmean), ("p50", median), ("p95", p95)):
         add_times(key, f"Key to reply, {key}", summary, lambda press: press.kind == "steady")
+    for key, summary in (("mean", fmean), ("p95", p95)):
+        add_times(f"{key}_middle", f"In mid-file, {key}", summary, _is_in_mid_file)
     if pace_ms:
         add_times(
             "mean_capped",
@@ -96,7 +102,11 @@ def _calls_along(run: Run) -> int:
 
 
 def _read_in_mid_file(run: Run) -> list[int]:
-    return [_tokens(press)[0] for press in run.steady if press.key.passage.has_suffix]
+    return [_tokens(press)[0] for press in run.in_mid_file]
+
+
+def _is_in_mid_file(press: Press) -> bool:
+    return press.kind == "steady" and press.key.passage.has_suffix
 
 
 def _tokens(press: Press) -> tuple[int, int]:

@@ -1,8 +1,6 @@
 """What answers a replay's keys: the real server over stdio, or a peer in this process."""
 
-import asyncio
 import time
-from concurrent.futures import Executor
 from pathlib import Path
 from typing import Protocol
 
@@ -47,27 +45,17 @@ class Peer(Protocol):
 
 
 class PeerSide:
-    """As in llama.vim, a request runs to its end, and the next one is for the newest key."""
+    """For a typist who waits for each reply, so that no key is charged for an earlier one."""
 
-    def __init__(self, peer: Peer, thread: Executor) -> None:
+    def __init__(self, peer: Peer) -> None:
         self._peer = peer
-        self._thread = thread
-        self._latest: Edit | None = None
-        self._turn = asyncio.Lock()
 
     def arrive(self, file: Path, text: str, cursor: int) -> None:
         pass
 
-    async def press(self, edit: Edit) -> Reply | None:
-        self._latest, place = edit, (edit.file, edit.after, edit.cursor)
+    async def press(self, edit: Edit) -> Reply:
+        place = (edit.file, edit.after, edit.cursor)
         if (known := self._peer.recall(*place)) is not None:
             return Reply(known, time.perf_counter())
-        async with self._turn:
-            if (known := self._peer.recall(*place)) is not None:
-                return Reply(known, time.perf_counter())
-            if self._latest is not edit:
-                return None
-            text, *tokens = await asyncio.wrap_future(
-                self._thread.submit(self._peer.answer, *place)
-            )
-            return Reply(text, time.perf_counter(), 1, *tokens)
+        text, *tokens = self._peer.answer(*place)
+        return Reply(text, time.perf_counter(), 1, *tokens)

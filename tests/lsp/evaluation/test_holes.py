@@ -45,6 +45,18 @@ def holes_in(root, kind="rest", cross_file=False, split="all", seed=0):
         ("a.go", GO, "line", "package a|func f() []int {|g()|return []int{|1,"),
         ("a.go", GO, "block", "g()\n\treturn []int{\n\t\t1,\n\t}"),
         ("a.ts", "// no\nif (a) {\n  b(`x\nyes\n`);\n}\nelse {\n  c();\n}", "block", "c();"),
+        (
+            "a.go",
+            "package a\n\n// F is.\nfunc F() {\n}\n\nfunc G() {}\n",
+            "function",
+            "func F() {\n}",
+        ),
+        (
+            "a.ts",
+            "/** F. */\nexport function f() {}\n// A.\nf();",
+            "function",
+            "export function f() {}",
+        ),
         ("a.rb", "# no\ndef f\n  g # no\n  h\nend\n", "line", "def f|h|end"),
         ("a.rb", "def f\n  g\n  h\nend\n", "block", "g\n  h"),
     ],

@@ -3,7 +3,7 @@ import pytest
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.languages import language_of
 from foretype_lsp.evaluation.holes import Hole
-from foretype_lsp.evaluation.scores import is_right, mark, mean, share
+from foretype_lsp.evaluation.scores import is_right, mark, mean, ratio, share
 
 
 def hole(marked, truth, path="a.py", one_line=True):
@@ -16,16 +16,49 @@ def hole(marked, truth, path="a.py", one_line=True):
     [
         ("total + 1", "", None),
         ("a)", "a)", True),
-        ("total + 1", "total + ", True),
-        ("total + 1", "total +", False),
+        ("total + 1", "total", True),
+        ("total + 1", "tot", False),
         ("total + 1", "total + 12", False),
-        ("total + 1", "total + 1\nmore", True),
-        ("total + 12", "total + 1\nmore", False),
+        ("total + 12", "total + 1", False),
+        ("total + 1", "total + 1\nmore", False),
         ("total + 1", "\ntotal + 1", False),
+        ("len(s.notes) + 1", "len(s.notes", False),
+        ("len(s.notes) + 1", "len(s.notes)", True),
+        ("f('(') + 1", "f('(')", True),
+        ('"low tide"', '"low', False),
     ],
 )
-def test_right_is_the_rest_of_the_line_or_a_long_enough_start(truth, text, right):
+def test_right_is_the_true_text_or_a_start_that_is_closed_and_ends_a_word(truth, text, right):
     assert is_right(hole("x = $0\n", truth), text) is right
+
+
+@pytest.mark.parametrize(
+    ("path", "marked", "text", "is_open"),
+    [
+        ("a.go", "package a\nfunc f() {\n\tif $0\n}\n", "err != nil {", True),
+        ("a.go", "package a\nfunc f() {\n\tif $0\n\t}\n}\n", "err != nil {", False),
+        ("a.py", "if $0\n", "a:", True),
+        ("a.py", "if $0\n    b\n", "a:", False),
+        ("a.py", "f(a, $0\n", "b", True),
+        ("a.py", "f(a, $0)\n", "b", False),
+        ("a.py", "f(a, $0\n", "b)(c", True),
+    ],
+)
+def test_what_the_file_closes_is_not_open(path, marked, text, is_open):
+    assert mark(hole(marked, "other", path), "", text).leaves_open is is_open
+
+
+def test_only_a_right_suggestion_saves_characters():
+    place = hole("x = $0\n", "total + 1")
+    assert [mark(place, "", text).characters_saved for text in ("total", "tot", "")] == [5, 0, 0]
+    assert ratio([5, 0], [5, 15]).value == pytest.approx(0.25)
+
+
+def test_a_body_is_whole_if_all_of_it_is_offered_and_parses():
+    place = hole("def f():\n    $0\n", "return 1", one_line=False)
+    assert mark(place, "a = 1\n    return a", "a = 1\n    return a").whole_offered
+    for invoked, automatic in ("a = 1\n    b", "a = 1"), ("a +", "a +"), ("# a", "# a"), ("", ""):
+        assert mark(place, invoked, automatic).whole_offered is False
 
 
 @pytest.mark.parametrize(

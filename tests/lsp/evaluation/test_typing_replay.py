@@ -1,9 +1,6 @@
 """The typing script, and how a replay counts time and saved keys."""
 
-import asyncio
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -119,24 +116,14 @@ def test_only_right_suggestions_save_keys_and_each_costs_a_tab():
     assert keys_saved(presses) == (2 + 5, 11)
 
 
-async def test_the_peer_finishes_a_request_and_then_takes_only_the_newest_key():
-    release, asked = threading.Event(), []
-
-    class Slow:
+async def test_the_peer_is_asked_for_every_key_that_it_has_no_answer_to():
+    class Peer:
         def recall(self, file, text, cursor):
-            return "known" if cursor == 2 and release.is_set() else None
+            return "known" if cursor == 2 else None
 
         def answer(self, file, text, cursor):
-            release.wait(60)
-            asked.append(cursor)
             return "new", 1, 1
 
-    with ThreadPoolExecutor(1) as thread:
-        side, tasks = PeerSide(Slow(), thread), []
-        for cursor in range(1, 5):
-            tasks.append(asyncio.create_task(side.press(Edit(Path(), "", 0, 0, "", "", cursor))))
-            await asyncio.sleep(0)
-        release.set()
-        replies = await asyncio.gather(*tasks)
-    assert [reply and reply.text for reply in replies] == ["new", "known", None, "new"]
-    assert asked == [1, 4]
+    side = PeerSide(Peer())
+    replies = [await side.press(Edit(Path(), "", 0, 0, "", "", cursor)) for cursor in (1, 2, 3)]
+    assert [(it.text, it.model_calls) for it in replies] == [("new", 1), ("known", 0), ("new", 1)]
