@@ -6,6 +6,7 @@ only until `ump` has to follow it. So whole spellings are compared, the likelies
 
 from collections.abc import Callable, Generator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from foretype_inference.api import Request
 from foretype_inference.engine.choice import Row, likeliest, logprobs
 from foretype_inference.prompt.builder import Prompt
 from foretype_inference.prompt.healing import Healer
-from foretype_inference.prompt.pieces import Output, may_start
+from foretype_inference.prompt.pieces import RIVALS, Output, may_start
 from foretype_inference.prompt.tokenizer import Tokenizer
 
 # Gives logits for the last so many of these tokens, pausing before each step of the model.
@@ -51,22 +52,22 @@ class Retyper:
         def added(tokens: list[int]) -> bytes:
             return b"".join(self._bytes[token] for token in tokens)[len(prompt.retype) :]
 
+        def is_allowed(spelling: _Spelling) -> bool:
+            return not (new := added(spelling[1])) or may_start(request, new)
+
         def extend(score: float, tokens: list[int], row: Row) -> None:
             covering, partial = self._allowed(
                 prompt.retype[sum(len(self._bytes[t]) for t in tokens) :]
             )
             unfinished.extend((score + float(row[token]), [*tokens, token]) for token in partial)
-            if request.avoid:
-                news = (added([*tokens, token]) for token in covering)
-                covering = covering[[not new or may_start(request, new) for new in news]]
-            if len(covering):
-                scores = row[covering]
-                finished.extend(
-                    (score + float(scores[at]), [*tokens, int(covering[at])])
-                    for at in likeliest(scores)
-                )
-                top = scores.max()
-                masses.append(score + float(top + np.log(np.exp(scores - top).sum())))
+            if not len(covering):
+                return
+            scores = row[covering]
+            top = scores.max()
+            masses.append(score + float(top + np.log(np.exp(scores - top).sum())))
+            ranked = np.argsort(-scores) if request.avoid else likeliest(scores)
+            spellings = ((score + float(scores[at]), [*tokens, int(covering[at])]) for at in ranked)
+            finished.extend(islice(filter(is_allowed, spellings), RIVALS))
 
         # One step scores every way of leaving the tokenizer's own spelling.
         own = prompt.taken_back

@@ -94,6 +94,10 @@ def _locate_default(default: str, report: StateListener, check_fits: FitCheck) -
                 refusal.touch()
         except HubUnreachableError as error:
             reason, outage = "cannot be reached", error
+        except ForetypeError:
+            # A fallback that does not fit gives way to the next, which is smaller.
+            if name == default or is_last:
+                raise
         else:
             note = (
                 f"Using {name} in place of the default model {default}, because the hub {reason}; "

@@ -54,7 +54,7 @@ class Anchor:
     def keeps_suffix(self, cursor: Cursor) -> bool:
         is_there = cursor.text.startswith(self.after, len(cursor.text) - self.tail)
         added = added_after(cursor, self.tail) if is_there else None
-        if added is None or added[-1:].isspace():
+        if added is None or added[-1:].isspace() or ";" in added or "," in added:
             return False
         # The file's own closers come to lie after the cursor when a line is opened above them.
         typed = cursor.text[self.offset : cursor.offset]

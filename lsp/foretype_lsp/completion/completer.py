@@ -55,7 +55,7 @@ class Completer:
         """With nothing `learned`, the automatic threshold stays at the model's starting value."""
         self._backend = backend
         self._settings = settings
-        self._planner = Planner(project, settings.reorder, without)
+        self._planner = Planner(project, settings, without)
         self._memory = Memory(project)
         self._learned = learned if settings.threshold == "auto" else None
         self._offers = Offers()

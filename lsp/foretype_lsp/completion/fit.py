@@ -10,6 +10,9 @@ from foretype_lsp.completion.scan import CLOSER_OF, CLOSERS
 
 _DOUBLED = "The model only wrote what is already there."
 _WORD = re.compile(r"\w\w")
+_OPENS_ANGLE = re.compile(r"(?<=\w)<(?![<=])|(?<!<)<[A-Za-z/]")  # type arguments, or a tag
+_ANGLE = re.compile(r"(?<![-= ])>")
+_WORD_AND_QUOTE = re.compile(r"""\w["']\w""")
 _PART_END = re.compile(r"""\w+|[)\]}"'`]""")
 
 
@@ -103,7 +106,11 @@ def part_ends(draft: Draft, place: Place, longest: int) -> Iterator[int]:
     said = draft.answer.text
     for end in reversed([found.end() for found in _PART_END.finditer(draft.text, 0, longest)]):
         part = draft.text[:end]
-        if splits_word(said, end) or place.opened_by(part):
+        # A word with a quote right behind it is a string's prefix, or half of `don't`.
+        is_joined = splits_word(said, end) or _WORD_AND_QUOTE.match(said, end - 1)
+        if is_joined or place.opened_by(part):
+            continue
+        if place.language.braces and len(_OPENS_ANGLE.findall(part)) > len(_ANGLE.findall(part)):
             continue
         # With a closer right behind it, a name that the model went on to call would look finished.
         if not (place.closing_run and said.startswith(tuple(CLOSER_OF), end)):

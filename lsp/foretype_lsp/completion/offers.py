@@ -11,7 +11,7 @@ from foretype_lsp.completion.fit import splits_word
 _MOST_OPEN = 64
 _KNOWN_BY = 64  # characters
 _LONGEST_WRITTEN = 2000
-_SPACE = re.compile(r"\s+")
+_SPACE_BY_A_SIGN = re.compile(r"(?<!\w) | (?!\w)")
 
 
 @dataclass
@@ -22,26 +22,35 @@ class _Offer:
     before: str = field(repr=False)  # a little text, to know the place by
     text: str = field(repr=False)
     written: str = field(default="", repr=False)  # at its place, when that was last seen
+    is_finished: bool = False  # the user has pressed Enter where the offer had no more lines
 
     def follow(self, cursor: Cursor) -> bool:
         """Note what stands at the place now. False once the user has left it."""
         text, end = cursor.text, len(cursor.text) - self.tail
         is_there = cursor.name == self.document and text.endswith(self.before, 0, self.offset)
-        if not is_there or not self.offset <= min(cursor.offset, end):
+        if not is_there or not 0 <= end - self.offset <= _LONGEST_WRITTEN:
             return False
-        # Past the end of what was written, the user can only be stepping over closers.
-        if text.find("\n", end, cursor.offset) >= 0 or end - self.offset > _LONGEST_WRITTEN:
+        if not self.offset <= cursor.offset <= end + _LONGEST_WRITTEN:
             return False
-        self.written = text[self.offset : end]
-        return text.count("\n", self.offset, cursor.offset) <= self.text.count("\n")
+        *lines, last = text[self.offset : cursor.offset].split("\n")
+        if len(lines) <= self.text.count("\n"):
+            self.written = text[self.offset : end]
+            return True
+        has_grown = end - self.offset > len(self.written)
+        if has_grown and not last.strip() and text.count("\n", end, cursor.offset) <= 1:
+            self.written, self.is_finished = "\n".join(lines), True
+        return False
 
     def verdict(self) -> bool | None:
-        """None where the user stopped short of any difference. Spacing is no difference."""
-        offered, written = (_SPACE.sub(" ", text).strip() for text in (self.text, self.written))
+        """None where the user broke off short of any difference. Spacing is no difference."""
+        offered, written = (
+            _SPACE_BY_A_SIGN.sub("", " ".join(text.split())) for text in (self.text, self.written)
+        )
         if written.startswith(offered):
             return not splits_word(written, len(offered))
         # An editor has closed the brackets of what was typed so far.
-        return None if offered.startswith(written.rstrip(" )]}\"'`")) else False
+        is_on_the_way = offered.startswith(written.rstrip(")]}\"'`"))
+        return None if not written or (is_on_the_way and not self.is_finished) else False
 
 
 class Offers:
@@ -51,10 +60,14 @@ class Offers:
         self._open: deque[_Offer] = deque(maxlen=_MOST_OPEN)
 
     def add(self, cursor: Cursor, text: str) -> None:
+        """It takes the place of any earlier offer there, as for another item of a popup."""
         offset = cursor.offset
-        if not any((it.document, it.offset) == (cursor.name, offset) for it in self._open):
-            before = cursor.text[max(0, offset - _KNOWN_BY) : offset]
-            self._open.append(_Offer(cursor.name, offset, len(cursor.text) - offset, before, text))
+        for earlier in [
+            it for it in self._open if (it.document, it.offset) == (cursor.name, offset)
+        ]:
+            self._open.remove(earlier)
+        before = cursor.text[max(0, offset - _KNOWN_BY) : offset]
+        self._open.append(_Offer(cursor.name, offset, len(cursor.text) - offset, before, text))
 
     def verdicts(self, cursor: Cursor) -> Iterator[bool]:
         """For each offer whose place the user has now left, whether it was right."""

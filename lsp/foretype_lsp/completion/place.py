@@ -22,6 +22,7 @@ from foretype_lsp.completion.scan import (
 _REACH = 2000  # characters on each side
 _FAR_REACH = 8000  # for a line that is surely outside a long string
 _LONGEST_LINE = 500
+_STRING_PREFIX = re.compile(r"(?i)\b[rbfut]{1,2}\Z")
 _HEADER = r"(?:export |pub |async )*(?:def|class|func|fn|function) [\w(][^\n]*[:{(,]\n"
 _DEFINITION = re.compile(rf".*\n(?=[ \t]*{_HEADER})", re.DOTALL)
 _OUTER_DEFINITION = re.compile(rf".*\n(?={_HEADER})", re.DOTALL)
@@ -93,7 +94,15 @@ class Place:
             elif mark.state.depth < depth:
                 del opened[-1:]
             depth = mark.state.depth
-        return [mark for mark in opened if mark.state.inside != "\n"]  # a line ends its comment
+        return [mark for mark in opened if not self._is_harmless(mark, text)]
+
+    def _is_harmless(self, opener: Mark, text: str) -> bool:
+        """A comment that ends with its line, or an apostrophe, as in the text between tags."""
+        before = (self.typed + text)[: len(self.typed) + opener.start]
+        is_apostrophe = opener.token == "'" and before[-1:].isalnum()
+        if is_apostrophe and self.language.name == "python":
+            return not _STRING_PREFIX.search(before[-3:])
+        return is_apostrophe or opener.state.inside == "\n"
 
     @cached_property
     def previous_line(self) -> str:

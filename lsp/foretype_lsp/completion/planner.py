@@ -9,7 +9,8 @@ from foretype_lsp.completion.anchor import Anchor
 from foretype_lsp.completion.context.project import REMEMBERED_FILES, Choice, Project
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
-from foretype_lsp.completion.waiting import is_waiting
+from foretype_lsp.completion.waiting import NOT_CODE, is_waiting
+from foretype_lsp.settings import Settings
 
 # The reader stops at the end of the statement or block, so a limit only bounds a runaway answer.
 _LINE_TOKENS = 64
@@ -34,9 +35,12 @@ class _Renewal:
 
 
 class Planner:
-    def __init__(self, project: Project | None, reorder: bool, without: frozenset[str]) -> None:
+    def __init__(
+        self, project: Project | None, settings: Settings, without: frozenset[str]
+    ) -> None:
         self._project = None if "snippets" in without else project
-        self._reorder = reorder
+        self._reorder = settings.reorder
+        self._is_auto = settings.threshold == "auto"
         self._without = without
         self._anchors: dict[Hashable, Anchor] = {}  # the most recent last
         self._renewal: _Renewal | None = None
@@ -102,10 +106,8 @@ class Planner:
         start = max(0, cursor.offset - reach)
         resume = len(cursor.text) - anchor.tail if self._reorder else cursor.offset
         typed = cursor.offset - anchor.offset + len(cursor.selected)
-        comment = next(iter(place.language.line_comments), "#")
-        tokens, avoid = _AUTOMATIC_TOKENS, None
-        if is_waiting(place):  # for code, so not for an end, a blank line or more comment
-            tokens, avoid = _AWAITED_TOKENS, "\n}" + comment[0]
+        is_awaited = (cursor.invoked or self._is_auto) and is_waiting(place)
+        tokens = _AWAITED_TOKENS if is_awaited else _AUTOMATIC_TOKENS
         tokens = _INVOKED_TOKENS if cursor.invoked else tokens
         return Request(
             path=cursor.path,
@@ -116,9 +118,9 @@ class Planner:
             snippets=snippets,
             offset=start,
             heal="healing" not in self._without,
-            comment=comment,
+            comment=next(iter(place.language.line_comments), "#"),
             typed=typed if self._reorder and info.infill else None,
-            avoid=avoid,
+            avoid=NOT_CODE if is_awaited else None,
         )
 
 

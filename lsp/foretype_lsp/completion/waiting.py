@@ -4,14 +4,22 @@ import re
 
 from foretype_lsp.completion.place import Place
 
-_KEYWORDS = re.compile(r"\s*(?:(?:export|pub|async|def|func|fn|function) +)*")
+NOT_CODE = "\r\n}@#/"  # starts a blank line, the block's end, a decorator or a comment
+_DATA = ("css", "json", "sql", "text", "toml", "yaml")
+_KEYWORD = r"(?:export|public|private|protected|static|pub|async|def|func|fn|function)"
+_KEYWORDS = re.compile(rf"\s*(?:{_KEYWORD} +)*")
 _CONTROL = r"(?:if|else|elif|for|while|with|switch|match|catch|except|return|go|defer)\b"
-_DEFINES = re.compile(rf"\s*(?:@\w|(?!{_CONTROL})[\w#*].*(?:\(.*[{{:}};]|[(<])\s*$)")
+_DEFINES = re.compile(
+    rf"\s*(?:(?!{_CONTROL})\w[^.(]*\(.*(?:[{{:]|\{{.*\}})|{_KEYWORD} .*[(<])\s*(?:(?:#|//).*)?$"
+)
+# A brace that opens a value or a list of names.
+_OPENS_VALUE = re.compile(r"(?:[=(\[,:?]|\b(?:return|import|export|type|const|let))\s*\{$|\w\{$")
+_LABEL = re.compile(r"\s*(?:case\b|(?:default|public|private|protected):)")
 
 
 def is_waiting(place: Place, text: str = "") -> bool:
     """Whether the user awaits what an answer that starts with `text` may become."""
-    if place.rest.strip() or place.state.inside:
+    if place.rest.strip() or place.language.name in _DATA or place.state.inside:
         return False
     if _is_empty_body(place):
         return True
@@ -22,10 +30,12 @@ def is_waiting(place: Place, text: str = "") -> bool:
 
 def _is_empty_body(place: Place) -> bool:
     state = place.line_state
-    opener = "{" if place.language.braces else ":"
-    is_code = place.language.name not in ("json", "yaml", "toml")
-    is_first = not place.typed.strip() and state.last == opener
-    return is_code and is_first and place.opens_empty_block(state)
+    if place.typed.strip() or not place.opens_empty_block(state):
+        return False
+    if not place.language.braces:
+        return state.last == ":" and not state.brackets
+    is_other = _OPENS_VALUE.search(place.previous_line) or _LABEL.match(place.next_line)
+    return state.last == "{" and not is_other
 
 
 def _is_under_comment(place: Place) -> bool:
@@ -33,6 +43,6 @@ def _is_under_comment(place: Place) -> bool:
     language = place.language
     line = place.above.removesuffix("\n").rpartition("\n")[2].strip()
     ends_comment = language.block_comment and line.endswith(language.block_comment[1])
-    is_comment = ends_comment or line.startswith(language.line_comments)
+    is_comment = ends_comment or (line.startswith(language.line_comments) and line[1:2] != "!")
     below = place.below[1:].partition("\n")[0]
     return bool(is_comment and _KEYWORDS.fullmatch(place.typed) and not below.strip(" \t};"))

@@ -1,7 +1,9 @@
 """Healing, drafts and the order of work."""
 
+import math
 import queue
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -9,7 +11,7 @@ from foretype_inference.api import Finished, Piece, Request, Started
 from foretype_inference.engine.drafts import Drafter
 from foretype_inference.engine.scheduler import Job, Scheduler
 from foretype_inference.model.transformer import Transformer
-from support.checkpoints import tiny_checkpoint
+from support.checkpoints import save_checkpoint, tiny_checkpoint, tiny_model
 from support.kernel_sets import KERNEL_SETS, engine_on, record_steps
 from support.tokenizers import code_sample
 
@@ -85,11 +87,20 @@ def test_idle_prefill_yields_within_a_small_chunk_and_then_finishes(tmp_path, mo
     assert sum(steps) <= 305  # nothing was computed twice
 
 
-@pytest.mark.parametrize(
-    ("prefix", "avoid"), [("import os\n\nprint(os.getcwd())\n", ""), ("main(", ")")]
-)
-def test_an_answer_that_must_avoid_a_start_has_another(granite, prefix, avoid):
-    engine = engine_on(KERNEL_SETS[1], granite)
-    prefix = f'if __name__ == "__main__":\n    {prefix}' if avoid else prefix
-    assert text_of(engine, prefix, max_tokens=1).strip()[:1] == avoid
-    assert text_of(engine, prefix, max_tokens=4, avoid=avoid).strip()[:1] not in ("", avoid)
+def test_an_answer_that_avoids_the_likeliest_start_owns_up_to_its_doubt(smollm2):
+    engine = engine_on(KERNEL_SETS[1], smollm2)
+    for prefix in ("import nump", 'if __name__ == "__main__":\n    main(', CLASS + " " * 8):
+        request = Request("a.py", prefix, "", 1)
+        _, first, _ = filter(None, engine.answer(request))
+        _, other, _ = filter(None, engine.answer(replace(request, avoid=first.text[0])))
+        assert other.text[0] != first.text[0]
+        assert math.exp(first.logprob) + math.exp(other.logprob) <= 1.001
+
+
+def test_an_answer_that_must_start_does_not_end(tmp_path):
+    model = tiny_model()
+    model.model.embed_tokens.weight[:, 0] = model.lm_head.weight[256, 0] = 50  # always the end
+    model.model.norm.weight[0], model.lm_head.weight[0, 0] = 1, 40  # and then `!`
+    engine = engine_on("torch", save_checkpoint(model, tmp_path))
+    assert not text_of(engine, "a", heal=False)
+    assert text_of(engine, "a", heal=False, avoid="") == "!"

@@ -201,6 +201,18 @@ def test_the_last_fallback_serves_where_granite_cannot_be_had(hub):
     assert locate("auto").name == "smollm2-135m"
 
 
+def test_a_fallback_that_does_not_fit_gives_way_to_a_smaller_one(hub):
+    large = MODEL | {"config.json": b'{"large": true}'}
+    hub.models = {FALLBACK_ID: large, PRESETS["smollm2-135m"].hub_id: MODEL}
+    hub.statuses = {DEFAULT_ID: 403}
+
+    def check_fits(config):
+        if "large" in config:
+            raise ForetypeError("Too large.")
+
+    assert locate("auto", check_fits=check_fits).name == "smollm2-135m"
+
+
 def test_a_folder_is_used_where_it_is_and_names_what_it_lacks(hub, tmp_path):
     for name, contents in MODEL.items():
         with pytest.raises(ForetypeError, match=f"has no {name}"):

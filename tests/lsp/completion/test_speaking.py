@@ -30,6 +30,11 @@ DESCRIBED = "package a\n\n// Count returns the number of notes.\n▮"
         ("a.py", "a = ▮", "total  # it's (about¿ all)\n", "total  # it's (about"),
         ("a.tsx", "<input onChange={▮} />", "(e) => setQuery(¿e.target.value)} />\n", ""),
         ("a.tsx", "<input onChange={▮} />", "(e) => setQuery¿(e.target.value)} />\n", ""),
+        ("a.ts", "const a = ▮", "useState<string¿[]>([]);\n", "useState"),
+        ("a.tsx", "const a = (\n  ▮\n);", '<div className="x"¿ id="y" />\n', ""),
+        ("a.tsx", "<p>\n  ▮\n</p>", "You don't have notes.\n", "You don't have notes."),
+        ("a.yml", "about: ▮", "the user's name\n", "the user's name"),
+        ("a.py", "a = ▮", "template + f'one¿ two'\n", "template"),
         ("a.ts", "send(▮)", "request.body, ¿done)\n", "request.body"),
     ],
 )
@@ -67,6 +72,12 @@ async def test_a_body_or_function_that_is_waited_for_has_a_lower_bar(path, marke
     assert not shown.text
 
 
+async def test_a_numeric_threshold_leaves_the_model_free():
+    model = Model(["// More.\n"])
+    await complete(DESCRIBED, model, path="a.go", settings=Settings(threshold=0.4))
+    assert model.requests[0].avoid is None
+
+
 @pytest.mark.parametrize(
     ("marked", "answer"),
     [
@@ -79,6 +90,20 @@ async def test_a_body_or_function_that_is_waited_for_has_a_lower_bar(path, marke
 )
 async def test_nothing_else_has(marked, answer):
     await check(marked, answer, "")
+
+
+@pytest.mark.parametrize(
+    ("path", "marked", "answer"),
+    [
+        ("a.ts", "const a = {\n  ▮\n};\n", "¿name: 1,\n"),
+        ("a.ts", "import {\n  ▮\n} from 'a';\n", "¿name,\n"),
+        ("a.go", IN_GO.format("a := T{\n\t\t▮\n\t}"), "¿Name: 1,\n"),
+        ("a.java", "// Say so.\n▮", "¿info(a, b);\n"),
+        ("a.css", "a {\n  ▮\n}\n", "¿color: red;\n"),
+    ],
+)
+async def test_nor_has_a_value_or_a_call(path, marked, answer):
+    await check(marked, answer, "", path=path)
 
 
 @pytest.mark.parametrize("first", [[], ["// More words.\n"], ["\n"]])
@@ -144,6 +169,7 @@ async def test_an_unclosed_docstring_or_comment_is_decoded_for_one_line(path, ma
     [
         ("a = 1\n▮b = 2\n", "a = 1\n▮\nb = 2\n"),
         ("if a:\n    ▮b\n", "if a:\n    ▮\n    b\n"),
+        ("a = [1\n    ,▮\n]\n", "a = [1\n    ▮\n    ,\n]\n"),
         ("a = [\n    1,\n]▮\n", "a = [\n    1,\n▮\n]\n"),
     ],
 )

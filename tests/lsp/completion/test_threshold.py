@@ -25,7 +25,11 @@ def cursor_at(marked, path="a.py"):
         ("total", ["totals▮", "totals\n▮"], [False]),
         ("total", ["sum▮", "sum\n▮"], [False]),
         ("total", ["sum▮"], []),
-        ("total", ["tot▮", "tot\n▮"], []),
+        ("total", ["tot▮", "tot\n▮"], [False]),
+        ("total", ["\n▮"], []),
+        ("total + 1", ["total▮", "total\n    ▮"], [False]),
+        ("total + 1", ["total+1\n▮"], [True]),
+        ("f(a, b)", ["f(a▮)", "f(a)\n▮"], [False]),
         ("f(a, b)", ["f(▮)", "f(a, b▮)", "f(a, b)\n▮"], [True]),
         ("f(a, b)", ["f(c▮)", "f(c)\n▮"], [False]),
         ("[\n    1,\n]", ["[\n\t▮\n]", "[\n\t1,▮\n]", "[\n\t1,\n]\n▮"], [True]),
@@ -39,12 +43,21 @@ def test_an_offer_is_judged_once_its_line_is_left(offered, steps, verdicts):
 
 
 @pytest.mark.parametrize("elsewhere", ["z▮\nx = {}\ny = 1\n", "x = {}\ny = 12▮\n", "other▮"])
-@pytest.mark.parametrize(("written", "verdicts"), [("total", [True]), ("s", [False]), ("", [])])
+@pytest.mark.parametrize(("written", "verdicts"), [("total", [True]), ("s", [False]), ("to", [])])
 def test_an_edit_elsewhere_settles_it_by_what_was_last_seen(elsewhere, written, verdicts):
     offers = Offers()
     offers.add(cursor_at("x = ▮\ny = 1\n"), "total")
     assert not list(offers.verdicts(cursor_at(f"x = {written}▮\ny = 1\n")))
     assert list(offers.verdicts(cursor_at(elsewhere.format(written)))) == verdicts
+
+
+@pytest.mark.parametrize(("written", "verdict"), [("a, b", True), ("a", False)])
+def test_an_offer_inside_closers_and_in_place_of_an_earlier_one(written, verdict):
+    offers = Offers()
+    for offered in "other", "a, b":
+        offers.add(cursor_at("f(▮)\ny = 1\n"), offered)
+    assert not list(offers.verdicts(cursor_at(f"f({written}▮)\ny = 1\n")))
+    assert list(offers.verdicts(cursor_at(f"f({written})\n▮\ny = 1\n"))) == [verdict]
 
 
 @pytest.mark.parametrize("power", [0.5, 1, 2], ids=["modest", "honest", "boastful"])
