@@ -6,6 +6,32 @@ import pytest
 from foretype_inference.api import ForetypeError
 from support.workers import watched_folder
 
+# `--quick` leaves out the tests that need an outside program, a download or a data set.
+OUTSIDE_PATHS = (
+    "tests/editors/",
+    "tests/inference/kernels/test_arm.py",
+    "tests/inference/kernels/test_sanitizers.py",
+    "tests/inference/servers/",
+    "tests/inference/team/",
+    "tests/lsp/installation/",
+    "tests/test_install.py",
+)
+OUTSIDE_FIXTURES = {"gpt2", "granite", "smollm2", "test_data"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only tests that need nothing outside")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        items[:] = [
+            item
+            for item in items
+            if not item.nodeid.startswith(OUTSIDE_PATHS)
+            and OUTSIDE_FIXTURES.isdisjoint(item.fixturenames)
+        ]
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
@@ -68,10 +94,15 @@ def granite():
     return real_model("granite-350m")
 
 
-def real_model(preset):
+@pytest.fixture(scope="session")
+def gpt2():
+    return real_model("openai-community/gpt2")
+
+
+def real_model(name):
     from foretype_inference.model.hub import locate
 
     try:
-        return locate(preset, False, lambda state: None, lambda config: None).folder
+        return locate(name, False, lambda state: None, lambda config: None).folder
     except ForetypeError as error:
         pytest.skip(str(error))

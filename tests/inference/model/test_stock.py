@@ -10,7 +10,6 @@ from safetensors.torch import load_file, save_file
 from foretype_inference.api import ForetypeError, ModelOptions, Piece, Request, Started
 from foretype_inference.context import Context
 from foretype_inference.engine.engine import load_engine
-from foretype_inference.model.hub import locate
 from support.checkpoints import END, save_checkpoint, tiny_model
 from support.tokenizers import byte_tokenizer
 
@@ -71,17 +70,13 @@ def test_an_infill_family_is_recognised_and_reuses_its_cache(family, markers, na
     assert started.prompt_tokens == len(request.prefix + request.suffix) + 3 + (bos is not None)
 
 
-def test_real_gpt2_writes_what_transformers_writes():
-    try:
-        found = locate("openai-community/gpt2", False, lambda state: None, lambda config: None)
-    except ForetypeError as error:
-        pytest.skip(str(error))
-    engine = load_engine(ModelOptions(str(found.folder), device="cpu"), lambda state: None)
+def test_real_gpt2_writes_what_transformers_writes(gpt2):
+    engine = load_engine(ModelOptions(str(gpt2), device="cpu"), lambda state: None)
     prefix = "one, two, three, four, five, six"
     text, _ = answer(engine, Request("", prefix, "", 6))
 
-    tokenizer = transformers.AutoTokenizer.from_pretrained(found.folder)
-    model = transformers.AutoModelForCausalLM.from_pretrained(found.folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(gpt2)
+    model = transformers.AutoModelForCausalLM.from_pretrained(gpt2)
     ids = model.generate(**tokenizer(prefix, return_tensors="pt"), max_new_tokens=6)
     assert prefix + text == tokenizer.decode(ids[0])
     assert engine.info.token_budget < 1024  # its positions end there, and the answer needs some
