@@ -223,13 +223,19 @@ def test_a_setting_applies_at_once_and_silence_is_explained(window, vscode, sett
 
 def test_granite_fills_in_the_middle_with_the_default_threshold(window, vscode, granite):
     vscode.configure(model="granite-350m", deadline=0, threads=1, tokenBudget=256)
-    window.wait_for_status("ready", "granite-350m", "native-")
+    window.wait_for_status("ready", "granite-350m")
     window.open("report.py")
     for _ in range(INFILL.after.count("\n")):
         window.press("ArrowUp")
     window.press("End")
     window.type(INFILL.typed)
+    # VS Code's own popup has the word too, and takes the first Tab.
+    popup = window.page.locator(".suggest-widget.visible")
+    expect(popup.locator(".monaco-list-row.focused")).to_contain_text("delivery_window")
     window.wait_for_ghost_text(INFILL.shown)
+    window.press("Tab")
+    expect(popup).to_have_count(0)
+    window.wait_for_ghost_text("):")
     window.press("Tab")
     assert window.save("report.py") == INFILL.filled
 

@@ -26,12 +26,12 @@ class Infill(NamedTuple):
         return "".join(self)
 
 
-# For real weights: only the text after the cursor tells what the module is called.
+# For real weights: only the text after the cursor tells what the parameter is called.
 INFILL = Infill(
-    "import os\nimp",
-    "ort s",
-    "tatistics",
-    "\n\n\ndef spread(values):\n    return statistics.stdev(values) / statistics.mean(values)\n",
+    "class Order:\n    def __init__(self, name,",
+    " de",
+    "livery_window):",
+    "\n        self.name = name\n        self.delivery_window = delivery_window\n",
 )
 
 

@@ -10,6 +10,7 @@ from foretype_inference.prompt.segments import SegmentEncoder
 from foretype_inference.prompt.tokenizer import Tokenizer
 
 _LEAST_TEXT = 4  # tokens: one character can take that many
+_NEW_FILE = 200  # characters
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class PromptBuilder:
         snippets = list(request.snippets)
         while True:
             files = self._files.write(snippets, request)
+            if not files and self._format.names_new_file and _is_new_file(request):
+                files = self._files.name_alone(request)
             window = self._fit(request, files)
             own = [snippet for snippet in files.used if snippet.path == request.path]
             if not own:
@@ -123,6 +126,11 @@ class PromptBuilder:
         """What came before each document in training, for a model with no BOS."""
         eos = self._tokenizer.eos_id
         return [eos] if eos is not None else self._tokenizer.encode("\n")[-1:]
+
+
+def _is_new_file(request: Request) -> bool:
+    length = request.offset + len(request.prefix) + len(request.suffix)
+    return bool(request.path) and length < _NEW_FILE
 
 
 def _lines(text: str) -> list[str]:

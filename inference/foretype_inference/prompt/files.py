@@ -77,6 +77,11 @@ class FileWriter:
         """As many whole snippets as fit the room, taken in order of usefulness."""
         return self._choose(tuple(snippets), request.path, request.comment)
 
+    def name_alone(self, request: Request) -> Files:
+        """The heading of the cursor's file, if that fits the room."""
+        files = self._write((), request.path, request.comment)
+        return files if len(files) <= self._room else Files()
+
     def _choose_anew(self, snippets: tuple[Snippet, ...], path: str, comment: str) -> Files:
         files = Files()
         for snippet in snippets:

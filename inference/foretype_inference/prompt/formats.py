@@ -28,6 +28,7 @@ class Format:
     # Whether the suffix starts on the next line, which leaves the line break to the model. It can
     # then end a line with the token that it learnt, such as `)\n`.
     writes_line_break: bool = False
+    names_new_file: bool = False  # or the model would have to guess a nearly empty file's language
 
     @property
     def infill(self) -> bool:
@@ -81,7 +82,7 @@ FORMATS = {
         Format("mistral", "always", (_P,)),
         Format("codestral", "always", ("[SUFFIX]", _S, "[PREFIX]", _P), headed("+++++ {path}\n")),
         Format("qwen", "never", _PIPED, _QWEN_FILES),
-        Format("granite", "never", _JOINED, writes_line_break=True),
+        Format("granite", "never", _JOINED, writes_line_break=True, names_new_file=True),
         Format("deepseek", "always", (_BEGIN, _P, _HOLE, _S, _END), headed("#{path}\n")),
         Format(
             "starcoder",

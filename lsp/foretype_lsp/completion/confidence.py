@@ -12,7 +12,7 @@ from foretype_lsp.completion.waiting import is_waiting
 
 SHORTEST_PART = 8  # characters; less is not worth reading unless it ends the line
 # The doubt, in nats, that a body or function may have: this much, and that much for each token.
-_AWAITED_DOUBT, _AWAITED_DOUBT_A_TOKEN = 5.0, 0.3
+_AWAITED_DOUBT, _AWAITED_DOUBT_A_TOKEN = 7.0, 0.4
 
 
 @dataclass(frozen=True)

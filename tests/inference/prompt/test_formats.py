@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from foretype_inference.api import ForetypeError
+from foretype_inference.api import ForetypeError, Request
+from foretype_inference.prompt.builder import PromptBuilder
 from foretype_inference.prompt.formats import FORMATS, choose_format
 from foretype_inference.prompt.tokenizer import Tokenizer
 from support.tokenizers import byte_tokenizer, load_json, real_tokenizer
@@ -81,3 +82,18 @@ def test_a_request_overrides_recognition(test_data, tmp_path):
 def test_an_impossible_format_is_refused(tmp_path, requested, message):
     with pytest.raises(ForetypeError, match=message):
         choose(tmp_path, load_json(byte_tokenizer().to_str()), "tiny", LLAMA, requested)
+
+
+def test_granites_prompt_has_the_suffix_first_and_names_a_new_file():
+    format = FORMATS["granite"]
+    tokenizer = load_json(byte_tokenizer(format.markers).to_str())
+    names = {token: marker.encode() for marker, token in tokenizer.markers.items()}
+
+    def prompt(prefix):
+        request = Request("a.py", prefix, "\nb\n", heal=False)
+        ids = PromptBuilder(tokenizer, format, 400).build(request).ids
+        return b"".join(names.get(it) or tokenizer.token_bytes[it] for it in ids).decode()
+
+    start = "<|fim_prefix|><|fim_suffix|>b\n<|fim_middle|>"
+    assert prompt("a") == f"{start}# Path: a.py\na"
+    assert prompt("a" * 200) == start + "a" * 200
