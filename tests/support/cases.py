@@ -29,8 +29,8 @@ class Infill(NamedTuple):
 # For real weights: only the text after the cursor tells what the parameter is called.
 INFILL = Infill(
     "class Order:\n    def __init__(self, name,",
-    " de",
-    "livery_window):",
+    " del",
+    "ivery_window):",
     "\n        self.name = name\n        self.delivery_window = delivery_window\n",
 )
 

@@ -17,6 +17,7 @@ from foretype_lsp.completion.memory import Memory
 from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.planner import Planner, reach_of
+from foretype_lsp.completion.second_try import second_try
 from foretype_lsp.completion.secrets import is_secret
 from foretype_lsp.completion.threshold import Learned, threshold_of
 from foretype_lsp.completion.trigger import reason_to_stay_silent
@@ -86,13 +87,11 @@ class Completer:
         answer, costs = await self._read(request, steps, deadline, start)
         draft = await asyncio.to_thread(steps.shown, answer)
         if cursor.invoked and not draft.text and "second-try" not in self._without:
-            # The user asked for something, so the model may not begin as it just did.
-            avoided = answer.text.lstrip(" \t")[:1] + place.closing_run[:1] + (request.avoid or "")
-            answer, _ = await self._read(replace(request, avoid=avoided), steps, deadline, start)
-            second = await asyncio.to_thread(steps.shown, answer)
-            draft = second if second.text else draft
-            written = sum(piece.tokens for piece in answer.pieces)
-            costs = replace(costs, output_tokens=costs.output_tokens + written)
+            request, kept = second_try(request, answer, place)
+            other, more = await self._read(request, steps, deadline, start, kept)
+            costs = replace(costs, output_tokens=costs.output_tokens + more.output_tokens)
+            if (second := await asyncio.to_thread(steps.shown, other)).text:
+                answer, draft = other, second
 
         reason = "" if draft.text else draft.reason or "The model had nothing to add here."
         if answer.ending == "deadline":
@@ -132,10 +131,15 @@ class Completer:
         return is_secret(cursor.file or cursor.path, self._settings.secret_files)
 
     async def _read(
-        self, request: Request, steps: chain.Chain, deadline: int, start: float
+        self,
+        request: Request,
+        steps: chain.Chain,
+        deadline: int,
+        start: float,
+        kept: tuple[Piece, ...] = (),
     ) -> tuple[Answer, Suggestion]:
         """As much of the answer as can matter, and an empty suggestion that holds its costs."""
-        answer, started, first_token_ms = Answer(), Started(0, 0), None
+        answer, started, first_token_ms = Answer(kept), Started(0, 0), None
         try:
             async with (
                 asyncio.timeout(deadline / 1000 or None),
@@ -156,7 +160,7 @@ class Completer:
         return answer, Suggestion(
             prompt_tokens=started.prompt_tokens,
             reused_tokens=started.reused_tokens,
-            output_tokens=sum(piece.tokens for piece in answer.pieces),
+            output_tokens=sum(piece.tokens for piece in answer.pieces[len(kept) :]),
             first_token_ms=first_token_ms,
         )
 

@@ -144,6 +144,17 @@ async def test_by_hand_the_model_may_not_just_end(marked, first, second, expecte
     assert by_hand.text == expected
 
 
+async def test_a_second_try_keeps_what_the_model_was_sure_of():
+    class Forking(Model):
+        def generate(self, request):
+            if request.prefix.endswith("self.") and request.avoid == "b":
+                self.pieces = ["a = 1\n"]
+            return super().generate(request)
+
+    model = Forking(["lf", ".", "¿b", " = 2\n"])
+    assert (await complete("se▮\nself.b = 2\n", model, invoked=True)).text == "lf.a = 1"
+
+
 @pytest.mark.parametrize(
     ("marked", "answer", "expected"),
     [
