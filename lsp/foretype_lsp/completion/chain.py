@@ -61,10 +61,7 @@ class Chain:
         if lead := self._lead(answer):
             draft = self._after(lead).shown(answer.after(len(lead)))
             return replace(draft, text=draft.text and "\n" * lead.count("\n") + draft.text)
-        draft = self._ended(answer)
-        if self._judge:
-            draft = self._judge.likely(draft, self.place, parts="first-part" not in self.without)
-        draft = self._through(_FITS, draft)
+        draft = self._fitted(self._ended(answer))
         if self.gate and "trigger" not in self.without:
             draft = worth_a_key(draft, self.place)
         return draft
@@ -76,6 +73,17 @@ class Chain:
     @property
     def _judge(self) -> Gate | None:
         return None if "threshold" in self.without else self.gate
+
+    def _fitted(self, draft: Draft) -> Draft:
+        """The lower bar is only for what is still whole once it is fitted."""
+        judge, place = self._judge, self.place
+        if judge and judge.is_awaited(draft, place):
+            whole = self._through(_FITS, draft)
+            if not whole.is_part:
+                return whole
+        if judge:
+            draft = judge.likely(draft, place, parts="first-part" not in self.without)
+        return self._through(_FITS, draft)
 
     def _lead(self, answer: Answer) -> str:
         """By hand, a line that the model finds finished gets what comes after it."""

@@ -34,7 +34,7 @@ class Gate:
         is_waited_for = self.is_auto and is_waiting(place, answer.text)
         return not is_waited_for or probability < _awaited_probability(answer)
 
-    def _is_awaited(self, draft: Draft, place: Place) -> bool:
+    def is_awaited(self, draft: Draft, place: Place) -> bool:
         """Whether it is a whole body or function that passes the lower bar for those."""
         if not self.is_auto or draft.end is None or not is_waiting(place, draft.text + "\n"):
             return False
@@ -44,7 +44,7 @@ class Gate:
         """All of it, or else its likely whole lines, or else a likely part of its first line."""
         answer, text = draft.answer, draft.text
         whole = len(text) if draft.end is None else draft.end
-        if not text.strip() or self._is_awaited(draft, place) or self._passes(answer, whole, place):
+        if not text.strip() or self._passes(answer, whole, place):
             return draft
         reason = f"The suggestion's probability is under the threshold of {self.threshold:.2g}."
         line_ends = [line.end() for line in re.finditer(r"\S.*", text)]

@@ -23,8 +23,8 @@ logger = logging.getLogger(__name__)
 AIM = 0.85
 VERSION = 1
 # Where it starts, by preset. docs/accuracy.md says how these are found.
-_MEASURED = {"granite-350m": 0.64, "smollm2-135m": 0.58}
-_UNMEASURED = 0.61
+_MEASURED = {"granite-350m": 0.64, "smollm2-135m": 0.63}
+_UNMEASURED = 0.64
 _STEP = 0.03  # in log-odds; settles in a few hundred suggestions, and then strays by about a point
 _LOWEST, _HIGHEST = 0.3, 0.97  # so that it neither floods, nor falls too silent to learn
 _JSON = make_converter()

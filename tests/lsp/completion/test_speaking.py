@@ -98,11 +98,12 @@ async def test_nothing_else_has(marked, answer):
         ("a.ts", "const a = {\n  ▮\n};\n", "¿name: 1,\n"),
         ("a.ts", "import {\n  ▮\n} from 'a';\n", "¿name,\n"),
         ("a.go", IN_GO.format("a := T{\n\t\t▮\n\t}"), "¿Name: 1,\n"),
+        ("a.go", IN_GO.format("▮"), "¿if ready {\n\t\tg()\n"),
         ("a.java", "// Say so.\n▮", "¿info(a, b);\n"),
         ("a.css", "a {\n  ▮\n}\n", "¿color: red;\n"),
     ],
 )
-async def test_nor_has_a_value_or_a_call(path, marked, answer):
+async def test_nor_has_a_value_a_call_or_a_stub(path, marked, answer):
     await check(marked, answer, "", path=path)
 
 
