@@ -28,11 +28,12 @@ class Gate:
         return 0.0 if self.is_auto and is_waiting(place) else self._floor
 
     def is_hopeless(self, answer: Answer, place: Place) -> bool:
-        probability = answer.probability()
-        if probability >= self._floor:
+        """More text only ever lowers the chance, so all of it so far must pass."""
+        text = answer.text
+        if self._passes(answer, len(text), place):
             return False
-        is_waited_for = self.is_auto and is_waiting(place, answer.text)
-        return not is_waited_for or probability < _awaited_probability(answer)
+        is_waited_for = self.is_auto and is_waiting(place, text)
+        return not is_waited_for or answer.probability() < _awaited_probability(answer)
 
     def is_awaited(self, draft: Draft, place: Place) -> bool:
         """Whether it is a whole body or function that passes the lower bar for those."""
