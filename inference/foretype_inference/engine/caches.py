@@ -3,9 +3,10 @@
 import time
 from bisect import bisect_left
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from foretype_inference.engine.predictions import Predictions
 from foretype_inference.model.interface import Cache, Model
 
 _CHEAP_TO_LOSE = 64  # prompt tokens; to overwrite more, we would rather copy to another cache
@@ -27,6 +28,7 @@ class Entry:
     prompt_length: int = 0  # what follows the prompt in the cache is an old answer
     busy: bool = False
     taken_at: float = 0.0
+    predictions: Predictions = field(default_factory=Predictions)
 
     def reusable(self, user: str, prompt: list[int]) -> int:
         if user != self.user:
@@ -67,6 +69,7 @@ class CachePool:
             entry = self._least_missed(free, user, path, best if shared > _CHEAP_TO_LOSE else None)
         if entry.user != user:
             entry.cache.rewind(0)
+            entry.predictions = Predictions()
         if entry is not best:
             entry.cache.copy_from(best.cache, shared)
         self._entries.remove(entry)

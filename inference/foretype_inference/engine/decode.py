@@ -1,8 +1,7 @@
 """The one decode loop: prefill what the cache lacks, heal, then draft, verify and slide."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
-from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -12,6 +11,7 @@ from foretype_inference.api import Finished, Request, Started
 from foretype_inference.engine.caches import shared_length
 from foretype_inference.engine.choice import Choice, Row, choose, logprobs
 from foretype_inference.engine.drafts import Drafter
+from foretype_inference.engine.predictions import Predictions
 from foretype_inference.engine.retyping import Retyper
 from foretype_inference.engine.scheduler import Pace, Steps
 from foretype_inference.model.interface import Cache, Model
@@ -36,19 +36,24 @@ class Decoder:
         self._retyper = Retyper(tokenizer, model.vocabulary)
 
     def answer(
-        self, request: Request, prompt: Prompt, cache: Cache, pace: Pace | None = None
+        self,
+        request: Request,
+        prompt: Prompt,
+        cache: Cache,
+        pace: Pace | None = None,
+        known: Predictions | None = None,
     ) -> Steps:
         pace = pace or Pace()
-        # The last token is computed again even when it is cached, if its logits are needed.
+        # The last token may be computed again even when it is cached, if its logits are needed.
         reused = shared_length(cache.tokens, prompt.ids[:-1] if request.max_tokens else prompt.ids)
         last_answer = cache.tokens[max(0, reused - _ANSWER_LEAD) :]
         if (reused := cache.reusable(reused)) < len(prompt.ids):
-            reused = cache.rewind(reused)
+            typed = shared_length(cache.tokens, prompt.ids + prompt.taken_back)
+            reused = min(reused, cache.rewind(cache.reusable(typed)))
         yield Started(len(prompt.ids) + len(prompt.taken_back), reused)
         if request.max_tokens:
-            yield from self._write(
-                request, self._outputs(request, prompt, cache, last_answer, pace)
-            )
+            outputs = self._outputs(request, prompt, cache, last_answer, pace, known)
+            yield from self._write(request, outputs)
             return
         chunk = max(1, self._model.chunk // _IDLE_CHUNKS)
         for start in range(reused, len(prompt.ids), chunk):
@@ -67,17 +72,23 @@ class Decoder:
         yield from writer.finish()
 
     def _outputs(
-        self, request: Request, prompt: Prompt, cache: Cache, last_answer: list[int], pace: Pace
+        self,
+        request: Request,
+        prompt: Prompt,
+        cache: Cache,
+        last_answer: list[int],
+        pace: Pace,
+        known: Predictions | None,
     ) -> Iterator[Output | None]:
         """What healing adds to the prefix, then the greedy rest."""
         table = self._tokenizer.token_bytes
         tokens = list(prompt.ids)
         capacity = len(cache.tokens) + cache.room
-        read = partial(self._read, cache, pace)
-        rows: Iterable[Row] = ()
+        rows: list[Row] = []
         draft: list[int] = []
         is_blank = True
         if prompt.retype:
+            read = partial(self._rows, cache, pace, known)
             healed = yield from self._retyper.retype(request, prompt, read, capacity - len(tokens))
             yield healed.output
             tokens += healed.tokens
@@ -88,7 +99,7 @@ class Decoder:
 
         drafter = Drafter(tokens, last_answer)
         while True:
-            for row, guess in zip_longest(rows, draft):
+            for row, guess in zip(rows, [*draft, None], strict=False):
                 choice = choose(row, allows)
                 yield self._output(choice)
                 tokens.append(choice.token)
@@ -99,12 +110,14 @@ class Decoder:
             if len(tokens) > capacity:
                 if not self._shift:
                     return
-                yield from read(tokens[:-1], 0)
+                yield from self._read(cache, pace, tokens[:-1], 0)
                 cache.slide(*self._shift)
                 tokens = [*cache.tokens, tokens[-1]]
+                known = None  # the tokens no longer tell all that the model has read
             draft = self._useful(drafter.guess(), request) if self._drafts else []
             del draft[min(self._model.chunk - 1, capacity - len(tokens)) :]
-            rows = map(logprobs, (yield from read(tokens + draft, 1 + len(draft))))
+            rows = yield from self._rows(cache, pace, known, tokens + draft, 1 + len(draft), 1)
+            known = None  # later rows would push out those that the next key needs
 
     def _output(self, choice: Choice) -> Output:
         table = self._tokenizer.token_bytes
@@ -119,6 +132,25 @@ class Decoder:
             if not text or (request.max_lines == 1 and b"\n" in text):
                 return draft[:index]
         return draft
+
+    def _rows(
+        self,
+        cache: Cache,
+        pace: Pace,
+        known: Predictions | None,
+        tokens: list[int],
+        outputs: int,
+        needed: int,
+    ) -> Generator[None, None, list[Row]]:
+        """Rows for the last `outputs` tokens, or only the known ones if the first `needed` are."""
+        rows = known.recall(tokens, outputs) if known else []
+        if len(rows) < needed:
+            rows += list(
+                logprobs((yield from self._read(cache, pace, tokens, outputs - len(rows))))
+            )
+            if known:
+                known.keep(tokens, rows)
+        return rows
 
     def _read(
         self, cache: Cache, pace: Pace, tokens: list[int], outputs: int

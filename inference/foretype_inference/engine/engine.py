@@ -68,7 +68,9 @@ class Engine:
         entry = self._caches.take(user, request.path, prompt.ids)
         try:
             with explaining_lack_of_memory():
-                yield from self._decoder.answer(request, prompt, entry.cache, pace)
+                yield from self._decoder.answer(
+                    request, prompt, entry.cache, pace, entry.predictions
+                )
         except Exception:
             entry.cache.rewind(0)  # the failure may have come halfway through a slide
             raise

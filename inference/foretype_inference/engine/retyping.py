@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from foretype_inference.api import Request
-from foretype_inference.engine.choice import Row, likeliest, logprobs
+from foretype_inference.engine.choice import Row, likeliest
 from foretype_inference.prompt.builder import Prompt
 from foretype_inference.prompt.healing import Healer
 from foretype_inference.prompt.pieces import RIVALS, Output, may_start
 from foretype_inference.prompt.tokenizer import Tokenizer
 
-# Gives logits for the last so many of these tokens, pausing before each step of the model.
-Reader = Callable[[list[int], int], Generator[None, None, Tensor]]
+# Gives the rows after the last so many of these tokens, pausing before each step of the model.
+# It may stop short, once it has as many as the third argument asks for.
+Reader = Callable[[list[int], int, int], Generator[None, None, list[Row]]]
 _Spelling = tuple[float, list[int]]  # a log-probability, and the tokens that have it
 
 _MOST_EXTRA_STEPS = 2
@@ -71,7 +71,7 @@ class Retyper:
 
         # One step scores every way of leaving the tokenizer's own spelling.
         own = prompt.taken_back
-        rows = logprobs((yield from read(prompt.ids + own, len(own) + 1)))
+        rows = yield from read(prompt.ids + own, len(own) + 1, max(1, len(own)))
         extend(0.0, [], rows[0])
         for length in range(1, len(own)):
             spelling = next(found for found in unfinished if found[1] == own[:length])
@@ -85,12 +85,12 @@ class Retyper:
             if spelling[0] < max(finished)[0] + _HEAD_START:
                 break
             unfinished.remove(spelling)
-            extend(*spelling, logprobs((yield from read(prompt.ids + spelling[1], 1)))[0])
+            extend(*spelling, (yield from read(prompt.ids + spelling[1], 1, 1))[0])
         score, tokens = max(finished)
         total, new = float(np.logaddexp.reduce(masses)), added(tokens)
         rivals = {added(other): rank - total for rank, other in sorted(finished) if added(other)}
         output = Output(new, score - total, int(bool(new)), rivals if new else {})
-        return Healed(tokens, output, [rows[-1]] if tokens == own else [])
+        return Healed(tokens, output, rows[len(own) :] if tokens == own else [])
 
     def _split_allowed(self, pending: bytes) -> tuple[NDArray[np.int64], list[int]]:
         """The tokens that spell all of `pending`, and those that spell only a start of it."""

@@ -35,6 +35,17 @@ def test_a_half_typed_word_is_finished(smollm2, prefix, start):
     assert text_of(engine_on(KERNEL_SETS[1], smollm2), prefix, max_tokens=3).startswith(start)
 
 
+def test_a_key_inside_a_word_takes_no_step_and_gets_the_same_answer(smollm2, monkeypatch):
+    engine, fresh = (engine_on(KERNEL_SETS[1], smollm2) for _ in range(2))
+    text_of(engine, "def f(x):\n    re", max_tokens=1)
+    request = Request("a.py", "def f(x):\n    ret", "", 1)
+    _, *expected = filter(None, fresh.answer(request))
+    steps = record_steps(monkeypatch)
+    _, *events = filter(None, engine.answer(request))
+    assert (events, steps) == (expected, [])
+    assert events[0].text == "urn"
+
+
 def test_drafts_save_steps_and_change_nothing_in_float32(smollm2, monkeypatch):
     engines = [engine_on("torch", smollm2, drafts=drafts) for drafts in (False, True)]
     steps, counts, texts = record_steps(monkeypatch), [], []

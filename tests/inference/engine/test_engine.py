@@ -90,14 +90,14 @@ def test_no_history_changes_an_answer(folders, kernel_set, family, options):
 
 @each_set
 def test_a_keystroke_computes_only_what_is_new(kernel_set, folders, monkeypatch):
-    engine = engine_on(kernel_set, folders["llama"], chunk=64)
+    engine = engine_on(kernel_set, folders["llama"], chunk=64, drafts=False)
     steps = record_steps(monkeypatch)
     assert ask(engine, CODE[:300], max_tokens=1)[0] == Started(300, 0)
     assert [len(step) for step in steps] == [64, 64, 64, 64, 44]
     ask(engine, CODE[1000:1300], "other.py")
     steps.clear()
     assert ask(engine, CODE[:301], max_tokens=1)[0] == Started(301, 298)
-    assert [len(step) for step in steps] == [3]
+    assert [len(step) for step in steps] == [1]
 
 
 @each_set

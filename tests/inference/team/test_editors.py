@@ -150,9 +150,9 @@ async def test_the_status_follows_the_workers(team):
 
 async def test_a_worker_of_another_version_is_named(team):
     other = await team.plain_client("worker")
-    await other.publish(topics.workers("new"), b'{"version":2}', retain=True)
+    await other.publish(topics.workers("new"), b'{"version":99}', retain=True)
     await heard(other)
-    with pytest.raises(ForetypeError, match="in format 2"):
+    with pytest.raises(ForetypeError, match="in format 99"):
         await team.editor().ready()
 
 
