@@ -141,7 +141,9 @@ async def test_an_invoked_request_gives_what_a_fresh_engine_gives(tmp_path, form
                 events = fresh.answer(replace(backend.asked, max_tokens=len(backend.said) + 1))
                 said = "".join(event.text for event in events if isinstance(event, Piece))
                 assert backend.said and said.startswith(backend.said)
-                assert cursor.text[: cursor.offset].endswith(backend.asked.prefix)
+                # A second try goes on from a start of the first answer.
+                before = cursor.text[backend.asked.offset : cursor.offset]
+                assert before and backend.asked.prefix.startswith(before)
                 snippets.update(backend.asked.snippets)
     project.close()
     assert snippets

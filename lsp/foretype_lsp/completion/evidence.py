@@ -31,7 +31,7 @@ def chance(text: str, probability: float, place: Place, context: str, *, is_part
         "known": all(word in context for word in re.findall(r"\w+", begun + text)),
         "in word": bool(begun),
         "part": is_part,
-        "length": math.log(len(text)),
+        "length": math.log(max(1, len(text))),
     }
     odds = _BASE + sum(weight * evidence[name] for name, weight in _WEIGHTS.items())
     return 1 / (1 + math.exp(-odds))
