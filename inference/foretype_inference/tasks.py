@@ -1,0 +1,60 @@
+"""The one supervisor of background tasks, so that none ends without a word."""
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from foretype_inference.api import ForetypeError
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+FIRST_DELAY, LONGEST_DELAY = 0.5, 30.0
+
+_running: set[asyncio.Task[Any]] = set()  # the loop itself holds tasks only weakly
+
+
+def explain(error: BaseException) -> str:
+    """A sentence for the user. The log gets the frames without the message, which may be code."""
+    if isinstance(error, ForetypeError):
+        return str(error)
+    kind = type(error).__name__
+    logger.error("%s in\n%s", kind, "".join(traceback.format_tb(error.__traceback__)))
+    return f"Foretype met an unexpected {kind}; its log shows where."
+
+
+def spawn(
+    work: Coroutine[Any, Any, T], on_failure: Callable[[str], None] | None = None
+) -> asyncio.Task[T]:
+    """Run work once in the background. A failure is logged, and told to `on_failure`."""
+
+    def ended(task: asyncio.Task[T]) -> None:
+        _running.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            sentence = explain(error)
+            if on_failure:
+                on_failure(sentence)
+
+    _running.add(task := asyncio.create_task(work))
+    task.add_done_callback(ended)
+    return task
+
+
+def keep_running(
+    work: Callable[[], Awaitable[None]], on_failure: Callable[[str], None]
+) -> asyncio.Task[None]:
+    """Run work until it returns or is cancelled, and again after each failure."""
+
+    async def supervise() -> None:
+        delay = FIRST_DELAY
+        while True:
+            try:
+                return await work()
+            except Exception as error:
+                on_failure(explain(error))
+            await asyncio.sleep(delay)
+            delay = min(2 * delay, LONGEST_DELAY)
+
+    return spawn(supervise())
