@@ -62,6 +62,7 @@ def own_settings_and_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, watched_folder() as sockets:
         patch.setenv("XDG_RUNTIME_DIR", str(sockets))
         patch.setenv("FORETYPE_CONFIG", str(home / "config.toml"))
+        patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("FORETYPE_CACHE", str(home / "cache"))
         yield
 

@@ -29,7 +29,7 @@ def for_command(settings: Settings, on_state: StateListener, *, join: bool = Fal
 
 
 def _remote(settings: Settings, on_state: StateListener) -> Backend:
-    credentials = partial(read_credentials, user_file().parent)
+    credentials = partial(read_credentials, user_file().parent, settings.backend)
     if settings.backend.startswith("mqtt"):
         from foretype_inference.backends.mqtt.backend import MqttBackend
 

@@ -5,6 +5,7 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from contextlib import closing, suppress
+from functools import partial
 
 from foretype_inference.api import ForetypeError, State
 from foretype_inference.worker.limits import CACHES, Limits
@@ -66,7 +67,8 @@ async def _serve(args: Namespace, settings: Settings) -> None:
 
     limits, folder = Limits(args.queue, args.rate), user_file().parent
     broker = Broker.at(args.broker)
-    worker = TeamWorker(broker, lambda: read_credentials(folder), limits, settings.model, say)
+    credentials = partial(read_credentials, folder, args.broker)
+    worker = TeamWorker(broker, credentials, limits, settings.model, say)
     backend = InProcessBackend(settings.model_options(), on_model_state, args.caches)
     tasks = asyncio.create_task(load()), asyncio.create_task(worker.serve(backend.for_client))
     loop = asyncio.get_running_loop()

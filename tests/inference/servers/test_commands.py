@@ -30,6 +30,7 @@ def flags(gateway, checkpoint):
 
 def save_key(folder, key):
     (folder / "credentials.toml").write_text(f'api-key = "{key}"\nca-file = "server.crt"\n')
+    (folder / "credentials.toml").chmod(0o600)
 
 
 async def test_an_editor_is_told_the_cause_and_types_on(gateway, flags, tmp_path):

@@ -29,6 +29,7 @@ def environment(team, tmp_path):
         values = {"username": user, "password": PASSWORD.format(user), "ca-file": "broker.crt"}
         lines = [f'{key} = "{value}"' for key, value in values.items()]
         (home / "credentials.toml").write_text("\r\n".join(lines), encoding="utf-8-sig")
+        (home / "credentials.toml").chmod(0o600)
         return {**os.environ, "FORETYPE_CONFIG": str(home / "config.toml"), **variables}
 
     return environment

@@ -68,8 +68,8 @@ class Broker:
         if isinstance(error, MqttConnectError):
             if error.rc in _BAD_ACCOUNT:
                 return ForetypeError(
-                    f"The {self} refused the user name or password; set them in credentials.toml, "
-                    "or in FORETYPE_MQTT_USERNAME and FORETYPE_MQTT_PASSWORD."
+                    f"The {self} refused the user name or password; set them under its host's name "
+                    "in credentials.toml, or in FORETYPE_MQTT_USERNAME and FORETYPE_MQTT_PASSWORD."
                 )
             return UnreachableError(f"The {self} refused the connection ({error.rc}).")
         if isinstance(cause, ssl.SSLCertVerificationError):

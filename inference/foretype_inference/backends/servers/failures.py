@@ -6,7 +6,7 @@ from socket import gaierror
 from foretype_inference.api import ForetypeError
 from foretype_inference.backends.servers.address import Address
 
-_KEY_PLACES = "FORETYPE_API_KEY or api-key in credentials.toml"
+_KEY_PLACES = "FORETYPE_API_KEY or api-key under this host's name in credentials.toml"
 
 
 class ServerError(ForetypeError):
