@@ -18,6 +18,7 @@ class ScriptedBackend:
     def __init__(self, options, on_state):
         self.model, self.on_state = options.model, on_state
         self.running = 0
+        self.turn = None
 
     def for_client(self):
         return self
@@ -42,6 +43,9 @@ class ScriptedBackend:
             yield Started(self.running, 0)
             match request.prefix:
                 case "wait":
+                    await asyncio.Event().wait()
+                case "stuck step":
+                    self.turn = object()
                     await asyncio.Event().wait()
                 case "print":
                     print("from Python", flush=True)

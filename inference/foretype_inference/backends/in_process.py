@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import threading
+import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from functools import partial
@@ -21,6 +22,7 @@ from foretype_inference.api import (
 )
 from foretype_inference.backends.supervised import CLOSED
 from foretype_inference.engine.scheduler import USUAL_CACHES, Job, Scheduler
+from foretype_inference.tasks import FIRST_DELAY, explain
 
 if TYPE_CHECKING:
     from foretype_inference.engine.engine import Engine
@@ -43,6 +45,11 @@ class InProcessBackend:
         self._decided = asyncio.Event()
         self._open_answers: dict[Job, asyncio.Queue[Event | Exception]] = {}
         self._client_numbers = itertools.count(1)
+
+    @property
+    def turn(self) -> object:
+        """The same object for as long as one step of the model lasts; None between steps."""
+        return self._scheduler.turn
 
     def for_client(self, user: str = "") -> Backend:
         """The engine as one client sees it: with turns of its own, and only this user's caches."""
@@ -104,7 +111,18 @@ class InProcessBackend:
             self._on_loop(partial(self._decide, _load_failure(error)))
         else:
             self._on_loop(partial(self._decide, engine.info))
-            self._scheduler.run(engine)
+            self._keep_serving(engine)
+
+    def _keep_serving(self, engine: "Engine") -> None:
+        while not self._closed:
+            try:
+                self._scheduler.run(engine)
+                return
+            except Exception as error:
+                self._scheduler.abandon(error)
+                self._on_loop(partial(self._on_state, State("error", explain(error))))
+                time.sleep(FIRST_DELAY)
+                self._on_loop(partial(self._decide, engine.info))
 
     def _load(self) -> "Engine":
         self._report_loading(State("loading", "Starting the engine"))

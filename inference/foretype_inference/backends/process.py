@@ -18,9 +18,11 @@ from foretype_inference.api import (
     State,
     StateListener,
 )
+from foretype_inference.backends import pulse
 from foretype_inference.backends.client import Client
 from foretype_inference.backends.messages import NO_CALL, Message, MessageError, decode, encode
 from foretype_inference.backends.supervised import CLOSED, Supervised
+from foretype_inference.tasks import explain, spawn
 
 # -P keeps the current folder, which is the user's repository, off the module path.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "foretype_inference.worker")
@@ -81,6 +83,8 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
 
     async def _supervise(self) -> None:
         delay = FIRST_DELAY
+        if self._worker:  # left by a supervisor that failed
+            await self._worker.stop()
         while True:
             self._decide(None)
             self._report(State("loading", "Starting the model worker"))
@@ -118,12 +122,18 @@ class Link(ABC):
         self._output, self._input = streams
         self.client = Client(self._send, on_state)
         self._send(Message(NO_CALL, options))
-        self.ending = asyncio.create_task(self._listen())  # its result says why the worker ended
+        self._heard = asyncio.Event()
+        self._is_loaded = self._was_frozen = False
+        self._watching = spawn(self._watch())
+        self.ending = spawn(self._listen())  # its result says why the worker ended
 
     async def stop(self) -> None:
+        self._watching.cancel()
         self.ending.cancel()
         self.client.end(CLOSED)
         await asyncio.wait([self.ending])
+        if self._is_connected and pulse.is_stopped(self.pid):  # or it would outlive its editors
+            pulse.kill(self.pid)
         await self._hang_up()
 
     @abstractmethod
@@ -134,17 +144,41 @@ class Link(ABC):
         if not (self.client.ended or self._input.is_closing()):
             self._input.write(encode(message) + b"\n")
 
+    @property
+    def _is_connected(self) -> bool:
+        """While it is, the process id is still the worker's."""
+        return not (self._output.at_eof() or self._input.is_closing())
+
+    async def _watch(self) -> None:
+        def patience() -> int:
+            if pulse.is_stopped(self.pid):
+                return pulse.STOPPED_TICKS
+            return pulse.READY_TICKS if self._is_loaded else pulse.LOADING_TICKS
+
+        await pulse.silence(self._heard, patience)
+        self._was_frozen = True
+        pulse.kill(self.pid)
+
     async def _listen(self) -> str:
         try:
             await self._output.readuntil(GREETING)
             while True:
-                self.client.receive(decode(await self._output.readuntil(b"\n")))
+                if (line := await self._output.readuntil(b"\n")) == pulse.BEAT:
+                    self._heard.set()
+                else:
+                    self.client.receive(message := decode(line))
+                    self._is_loaded |= isinstance(message.body, ModelInfo)
         except MessageError as error:
             reason = str(error)
         except asyncio.LimitOverrunError:
             reason = "The model worker sent a message that is too long."
         except (asyncio.IncompleteReadError, OSError):
+            self._watching.cancel()
             reason = await self._hang_up()
+        except Exception as error:
+            reason = explain(error)
+        self._watching.cancel()
+        reason = pulse.FROZEN if self._was_frozen else reason
         self.client.end(reason)
         return reason
 

@@ -6,14 +6,18 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+import psutil
 from filelock import FileLock
 
 from foretype_inference.api import ForetypeError, ModelOptions, StateListener
+from foretype_inference.backends import pulse
 from foretype_inference.backends.address import Address, address_of
 from foretype_inference.backends.process import LONGEST_LINE, Link, WorkerBackend
+from foretype_inference.tasks import spawn
 
 _ANSWER_SECONDS = 60.0
 _EXIT_SECONDS = 3.0
@@ -91,7 +95,7 @@ def _start_worker(command: Sequence[str], address: Address, listener: socket.soc
         if log.tell() > _LONGEST_LOG:
             log.truncate(0)
         subprocess.run(
-            [*_DETACHED, *command, str(listener.fileno())],
+            [*_DETACHED, *command, str(listener.fileno()), address.socket],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -100,7 +104,36 @@ def _start_worker(command: Sequence[str], address: Address, listener: socket.soc
             env=address.environment,
             start_new_session=True,
             check=False,
+            timeout=_ANSWER_SECONDS,
         )
+
+
+def _workers_at(address: Address) -> list[psutil.Process]:
+    """By the end of its command, since a frozen worker cannot say who it is."""
+    return [
+        process
+        for process in psutil.process_iter(["cmdline", "uids"])
+        if (process.info["cmdline"] or [""])[-1] == str(address.socket)
+        and (process.info["cmdline"][-2:-1] or [""])[0].isdigit()
+        and process.info["uids"].real == os.getuid()
+    ]
+
+
+async def _end_if_frozen(address: Address) -> None:
+    """Cancel it once the worker has spoken."""
+    await asyncio.sleep(pulse.TICK_SECONDS)
+    workers = await asyncio.to_thread(_workers_at, address)
+
+    def patience() -> int:
+        if any(pulse.is_stopped(worker.pid) for worker in workers):
+            return pulse.STOPPED_TICKS
+        is_old = all(time.time() - it.create_time() > pulse.LOADING_TICKS for it in workers)
+        return pulse.READY_TICKS if is_old else pulse.LOADING_TICKS
+
+    await pulse.silence(asyncio.Event(), patience)
+    for worker in workers:
+        with suppress(psutil.Error):
+            worker.kill()
 
 
 class _SocketLink(Link):
@@ -112,7 +145,7 @@ class _SocketLink(Link):
     ) -> Link | None:
         """None if the worker ended before it said who it is."""
         reader, writer = await asyncio.open_unix_connection(sock=connection, limit=LONGEST_LINE)
-        link = None
+        link, watching = None, spawn(_end_if_frozen(address))
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
                 pid = int(await reader.readline())
@@ -125,6 +158,7 @@ class _SocketLink(Link):
         except (OSError, ValueError):
             pass
         finally:
+            watching.cancel()
             if not link:
                 writer.close()
         return link

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
 from foretype_inference.api import ForetypeError, State, StateListener
+from foretype_inference.tasks import keep_running
 
 CLOSED = "The model has been closed."
 
@@ -32,12 +33,16 @@ class Supervised(ABC, Generic[Answerer]):
 
     async def _answerer(self) -> Answerer:
         if self._supervisor is None and self._outcome is None:
-            self._supervisor = asyncio.create_task(self._supervise())
+            self._supervisor = keep_running(self._supervise, self._failed)
         while self._outcome is None:
             await self._decided.wait()
         if isinstance(self._outcome, str):
             raise ForetypeError(self._outcome)
         return self._outcome
+
+    def _failed(self, sentence: str) -> None:
+        self._decide(sentence)
+        self._report(State("error", sentence))
 
     def _decide(self, outcome: Answerer | str | None) -> None:
         self._outcome = outcome

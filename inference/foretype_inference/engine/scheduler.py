@@ -85,6 +85,7 @@ class Scheduler:
         self._last_asked: dict[int, float] = {}  # by client
         self._short_steps = 0  # since the last step of a long prefill
         self._jobs_since_trim = 0
+        self.turn: object = None  # a new object for each turn, and None while there is no work
 
     def submit(self, job: Job) -> None:
         self._arrivals.put(job)
@@ -99,10 +100,20 @@ class Scheduler:
                 job.pause()
                 self._jobs.remove(job)
             if self._jobs:
+                self.turn = object()
                 self._give_turn(self._next_job(engine), engine)
+                self.turn = None
             if not self._jobs and self._jobs_since_trim >= _JOBS_BETWEEN_TRIMS:
                 self._jobs_since_trim = 0
                 return_free_memory()  # or the heap grows by megabytes for each thousand keys
+
+    def abandon(self, error: Exception) -> None:
+        """End the work in hand after `run` has failed, so that it can run again."""
+        jobs, self._jobs, self.turn = self._jobs, [], None
+        for job in jobs:
+            job.deliver(error)
+            with suppress(Exception):
+                job.pause()
 
     def _admit(self) -> bool:
         while not self._jobs or not self._arrivals.empty():

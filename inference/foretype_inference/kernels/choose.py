@@ -23,14 +23,21 @@ class Chosen:
     notes: tuple[str, ...] = ()
 
 
+def allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def usable_cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # Two threads on one core still read memory faster than one.
-    return min(allowed or 1, max(2, psutil.cpu_count(logical=False) or 1), _MOST_THREADS)
+    return min(allowed_cores(), max(2, psutil.cpu_count(logical=False) or 1), _MOST_THREADS)
 
 
 def cpu_kernels(options: ModelOptions) -> Chosen:
-    threads = options.threads or usable_cores()
+    # More threads than cores only wait for each other.
+    threads = min(options.threads or usable_cores(), allowed_cores())
+    notes: tuple[str, ...] = ()
+    if threads < (options.threads or 0):
+        notes = (f"The model uses {threads} threads, since that is all the cores there are.",)
     chunk = options.chunk or CPU_CHUNK
     library = installed_library()
     quantized = options.weights in ("auto", "int8", "int4")
@@ -44,7 +51,7 @@ def cpu_kernels(options: ModelOptions) -> Chosen:
         # torch's own threads would spin on the cores that the pool is using.
         torch.set_num_threads(1)
         bits = 4 if options.weights == "int4" else 8
-        return Chosen(NativeKernels(library, kernel_set, bits, threads, chunk), threads)
+        return Chosen(NativeKernels(library, kernel_set, bits, threads, chunk), threads, notes)
     torch.set_num_threads(threads)
     dtype = torch.bfloat16 if options.weights == "bfloat16" else torch.float32
     note = (
@@ -52,4 +59,4 @@ def cpu_kernels(options: ModelOptions) -> Chosen:
         "install a C compiler, then install Foretype again."
     )
     kernels = TorchKernels(torch.device("cpu"), dtype, chunk)
-    return Chosen(kernels, threads, (note,) if quantized else ())
+    return Chosen(kernels, threads, (*notes, note) if quantized else notes)

@@ -17,12 +17,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from torch import Tensor
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.kernels.interface import Matrix
 
+_LOCK_SECONDS = 900
 _LAYOUT = 1  # raise when the kernels' packing changes
 _ALIGNMENT = 64
 _TRAILER = struct.Struct("<QI")
@@ -39,7 +40,7 @@ def mapped_matrices(
     partial = path.with_suffix(".partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
+        with FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
             if matrices := _read(path, stamp):  # another process held the lock, and wrote it
                 return matrices
             try:
@@ -47,6 +48,11 @@ def mapped_matrices(
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
+    except Timeout:
+        raise ForetypeError(
+            f"Another Foretype has been quantizing this model for {_LOCK_SECONDS // 60} minutes; "
+            "end it if it is stuck."
+        ) from None
     except OSError as error:
         raise ForetypeError(
             f"Cannot write the quantized weights to {path.parent} ({error.strerror}); "

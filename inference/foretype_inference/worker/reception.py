@@ -14,6 +14,7 @@ from foretype_inference.backends.messages import (
     call_of,
     decode,
 )
+from foretype_inference.tasks import spawn
 from foretype_inference.worker.limits import Allowance, Limits, trimmed
 from foretype_inference.worker.session import Session
 
@@ -59,7 +60,7 @@ class Reception:
     def drop(self, name: str, editor: str) -> None:
         """Cancel an editor's work and forget it."""
         if (user := self._users.get(name)) and (session := user.sessions.pop(editor, None)):
-            self._closing.add(task := asyncio.create_task(session.close()))
+            self._closing.add(task := spawn(session.close()))
             task.add_done_callback(self._closing.discard)
 
     async def close(self) -> None:

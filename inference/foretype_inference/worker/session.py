@@ -1,8 +1,6 @@
 """The worker's half of a conversation with one client, over any transport."""
 
 import asyncio
-import logging
-import traceback
 from contextlib import aclosing
 
 from foretype_inference.api import Backend, Finished, ForetypeError, Request
@@ -14,8 +12,7 @@ from foretype_inference.backends.messages import (
     MessageError,
     Send,
 )
-
-_log = logging.getLogger(__name__)
+from foretype_inference.tasks import explain, spawn
 
 
 class Session:
@@ -42,7 +39,7 @@ class Session:
         elif call in self._calls:
             raise MessageError(f"The call {call} is already open.")
         else:
-            self._calls[call] = asyncio.create_task(self._answer(call, body))
+            self._calls[call] = spawn(self._answer(call, body))
             self._calls[call].add_done_callback(lambda _: self._calls.pop(call))
 
     async def close(self) -> None:
@@ -58,13 +55,8 @@ class Session:
                 self._send(Message(call, await self._backend.ready()))
             else:
                 await self._stream(call, body)
-        except ForetypeError as error:
-            self._send(Message(call, Failed(str(error))))
         except Exception as error:
-            # Only its kind and place: the error's own text may quote the user's source.
-            kind = type(error).__name__
-            _log.error("%s in\n%s", kind, "".join(traceback.format_tb(error.__traceback__)))
-            self._send(Message(call, Failed(f"The model worker met an unexpected {kind}.")))
+            self._send(Message(call, Failed(explain(error))))
 
     async def _stream(self, call: int, request: Request) -> None:
         async with aclosing(self._backend.generate(request)) as events:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from foretype_inference.api import ModelOptions, State, StateListener
+from foretype_inference.backends import pulse
 from foretype_inference.backends.in_process import InProcessBackend
 from foretype_inference.backends.messages import (
     NO_CALL,
@@ -18,6 +19,7 @@ from foretype_inference.backends.messages import (
     encode,
 )
 from foretype_inference.backends.process import GREETING, LONGEST_LINE
+from foretype_inference.tasks import spawn
 from foretype_inference.worker.session import Session
 
 MakeBackend = Callable[[ModelOptions, StateListener], InProcessBackend]
@@ -40,12 +42,13 @@ class _SharedWorker:
         self._inode = self._path.stat().st_ino
         self._backend: InProcessBackend | None = None
         self._state: State | None = None
-        self._clients: set[Send] = set()
+        self._clients: set[asyncio.StreamWriter] = set()
 
     async def serve(self) -> None:
         self._server = await asyncio.start_unix_server(
             self._converse, sock=self._listener, limit=LONGEST_LINE
         )
+        spawn(pulse.beat(self._tell_all, lambda: self._backend and self._backend.turn))
         await asyncio.sleep(_FIRST_CLIENT_SECONDS)
         self._exit_if_unused()
         await asyncio.Event().wait()
@@ -55,7 +58,7 @@ class _SharedWorker:
             if not writer.is_closing():
                 writer.write(encode(message) + b"\n")
 
-        self._clients.add(send)
+        self._clients.add(writer)
         try:
             writer.write(b"%d\n%b" % (os.getpid(), GREETING))
             if self._state:
@@ -66,7 +69,7 @@ class _SharedWorker:
         except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, OSError):
             pass
         finally:
-            self._clients.remove(send)
+            self._clients.remove(writer)
             self._exit_if_unused()
             writer.close()
 
@@ -87,8 +90,12 @@ class _SharedWorker:
         self._state = state
         if state.state == "error":
             self._stop_listening()  # so that the next try gets a fresh process
-        for send in self._clients:
-            send(Message(NO_CALL, state))
+        self._tell_all(encode(Message(NO_CALL, state)) + b"\n")
+
+    def _tell_all(self, line: bytes) -> None:
+        for writer in self._clients:
+            if not writer.is_closing():
+                writer.write(line)
 
     def _stop_listening(self) -> None:
         with suppress(OSError):

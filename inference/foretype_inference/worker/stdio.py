@@ -8,12 +8,15 @@ import threading
 from collections.abc import Callable
 from typing import BinaryIO, NoReturn
 
-from foretype_inference.api import Backend, ModelOptions, StateListener
+from foretype_inference.api import ModelOptions, StateListener
+from foretype_inference.backends import pulse
+from foretype_inference.backends.in_process import InProcessBackend
 from foretype_inference.backends.messages import NO_CALL, Message, decode, encode
 from foretype_inference.backends.process import GREETING
+from foretype_inference.tasks import spawn
 from foretype_inference.worker.session import Session
 
-MakeBackend = Callable[[ModelOptions, StateListener], Backend]
+MakeBackend = Callable[[ModelOptions, StateListener], InProcessBackend]
 
 
 def serve_parent(make_backend: MakeBackend) -> None:
@@ -60,7 +63,9 @@ async def _serve(make_backend: MakeBackend, reader: BinaryIO, writer: BinaryIO) 
     write(GREETING)
     options = decode(await lines.get()).body
     assert isinstance(options, ModelOptions)
-    session = Session(make_backend(options, lambda state: send(Message(NO_CALL, state))), send)
+    backend = make_backend(options, lambda state: send(Message(NO_CALL, state)))
+    spawn(pulse.beat(write, lambda: backend.turn))
+    session = Session(backend, send)
     while True:
         session.receive(decode(await lines.get()))
 

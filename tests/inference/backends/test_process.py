@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from foretype_inference.api import ForetypeError, ModelOptions, Request, Started
-from foretype_inference.backends import process
+from foretype_inference.backends import process, pulse
 from foretype_inference.backends.process import WorkerBackend
 from support.scripted_worker import COMMAND
 
@@ -82,8 +82,10 @@ async def test_restarts_back_off_up_to_a_limit(start, monkeypatch):
     delays, sleep = asyncio.Queue(), asyncio.sleep
 
     async def record(delay):
+        if delay == pulse.TICK_SECONDS:
+            return await sleep(delay)
         delays.put_nowait(delay)
-        await sleep(0)
+        return await sleep(0)
 
     monkeypatch.setattr(asyncio, "sleep", record)
     monkeypatch.setattr(process, "LONGEST_DELAY", 0.05)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from foretype_inference.api import ForetypeError, ModelOptions, Request, Started
-from foretype_inference.backends import address, process, shared
+from foretype_inference.backends import address, process, pulse, shared
 from foretype_inference.backends.address import address_of
 from foretype_inference.backends.messages import Describe, Message, encode
 from foretype_inference.backends.shared import SharedBackend, worker_is_running
@@ -78,6 +78,7 @@ async def test_the_old_model_is_gone_before_an_editor_asks_for_another(start, mo
     monkeypatch.setattr(shared, "_EXIT_SECONDS", 120)
     editor = start()
     worker = psutil.Process(await editor.pid())
+    monkeypatch.setattr(pulse, "is_stopped", lambda pid: False)  # it is only slow
     worker.suspend()
     closing = asyncio.create_task(editor.close())
     await asyncio.sleep(0.1)

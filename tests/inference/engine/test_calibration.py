@@ -70,6 +70,7 @@ def machine(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(Library, "start_pool", pool_of)
     monkeypatch.setattr(torch, "set_num_threads", torch_on)
     monkeypatch.setattr(choose, "usable_cores", lambda: 8)
+    monkeypatch.setattr(choose, "allowed_cores", lambda: 8)
     monkeypatch.setattr(calibration, "_TINY_MODEL_BYTES", 0)
     monkeypatch.setattr(calibration, "perf_counter", lambda: machine.wall)
     monkeypatch.setattr(timing, "perf_counter", lambda: machine.wall)
@@ -96,6 +97,11 @@ def test_a_slow_machine_gets_a_smaller_budget_after_a_bounded_wait(machine, spee
     assert machine.wall < 7
     started = next(filter(None, machine.engine.answer(Request("a.py", "x = 1\n" * 999, ""))))
     assert budget / 2 < started.prompt_tokens <= budget
+
+
+def test_threads_are_held_to_the_cores_there_are(machine):
+    info = machine.start(threads=256)
+    assert info.threads == 8 and "all the cores" in info.notes[0]
 
 
 def test_a_flag_is_obeyed_and_its_part_is_skipped(machine):

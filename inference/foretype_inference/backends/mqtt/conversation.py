@@ -15,6 +15,7 @@ from foretype_inference.backends.messages import (
     decode,
     encode,
 )
+from foretype_inference.tasks import spawn
 
 # A machine that loses power sends no will until the broker's keep-alive runs out.
 QUIET_SECONDS = 1.0  # without a reply, before the worker is asked whether it is there
@@ -57,7 +58,7 @@ class Conversation:
             raise ForetypeError(self.ended) from None
 
     async def generate(self, request: Request) -> AsyncGenerator[Event, None]:
-        watching = asyncio.create_task(self._watch())
+        watching = spawn(self._watch(), self.end)
         try:
             async with aclosing(self._client.generate(request)) as events:
                 while event := await _next(events):
