@@ -55,6 +55,7 @@ def notebook(*cells):
 
 FILES = {
     "area.py": AREA,
+    "depths.py": f"def marker():\n    pass\n\n\n{VECTOR}",
     "notes.md": "A private plan\n",
     "partial.py": VECTOR,
     "point.py": POINT.replace("\n", "\r\n"),
@@ -62,6 +63,7 @@ FILES = {
     "sizes.ipynb": notebook(SIZES, "window_depth"),
     "report.py": INFILL.before + INFILL.after,
     "spare.py": POINT,
+    "twice.py": f"{AREA}\nsize = are",
     "vector.py": VECTOR,
 }
 
@@ -150,6 +152,29 @@ def test_several_lines(window, tmp_path):
     window.page.screenshot(path=picture, clip=clip)
     window.press("Tab")
     assert window.save("vector.py") == f"{VECTOR}\n        {BODY}"
+
+
+def test_two_cursors_get_only_what_fits_both(window):
+    def add_cursor():
+        line = window.editor.locator(".view-line", has_text="marker").first
+        line.click(modifiers=["Alt"], position={"x": 400, "y": 5})
+
+    window.open("depths.py")
+    window.press("Enter")
+    window.wait_for_ghost_text(BODY)
+    add_cursor()
+    until(window.ghost_text, lambda text: not text)
+    window.press("Enter")
+    window.command("Foretype: Suggest Now")
+    window.press("Tab")
+    assert "other.x" not in window.save("depths.py").replace(VECTOR, "")
+
+    window.open("twice.py")
+    window.press("Shift+Alt+ArrowUp")
+    window.type("a(")
+    window.wait_for_ghost_text("width, height")
+    window.press("Tab")
+    assert window.save("twice.py").count("size = area(width, height)") == 2
 
 
 def test_accept_a_word_then_a_line_then_dismiss(window):

@@ -16,6 +16,7 @@ export function activate(context: ExtensionContext): void {
   const statusBar = new StatusBar();
   let restTimer: NodeJS.Timeout | undefined;
   let lastState = "";
+  let cursors = 1;
 
   const servers = new Supervisor(context.extensionPath, log, (status) => {
     statusBar.update(status);
@@ -57,7 +58,13 @@ export function activate(context: ExtensionContext): void {
     ...Object.entries(actions).map(([name, action]) =>
       commands.registerCommand(`foretype.${name}`, action),
     ),
-    window.onDidChangeTextEditorSelection(awaitRest),
+    window.onDidChangeTextEditorSelection(({ selections }) => {
+      // What is showing was fitted before this cursor was added.
+      if (selections.length > cursors)
+        void commands.executeCommand("editor.action.inlineSuggest.hide");
+      cursors = selections.length;
+      awaitRest();
+    }),
     window.onDidChangeActiveTextEditor(() => {
       statusBar.render();
       awaitRest();

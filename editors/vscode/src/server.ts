@@ -12,6 +12,7 @@ import {
   ShowMessageNotification,
 } from "vscode-languageclient/node";
 import type { Command } from "./command";
+import { fittingEveryCursor } from "./cursors";
 import { type Launch, liveSettings, SECTION } from "./settings";
 import type { Status } from "./status";
 
@@ -123,8 +124,10 @@ export class Server {
       middleware: {
         didOpen: async (document, next) => (this.serves(document) ? next(document) : undefined),
         didChange: async (event, next) => (this.serves(event.document) ? next(event) : undefined),
-        provideInlineCompletionItems: (document, position, context, token, next) =>
-          this.serves(document) ? next(document, position, context, token) : [],
+        provideInlineCompletionItems: async (document, position, context, token, next) =>
+          this.serves(document)
+            ? fittingEveryCursor(document, await next(document, position, context, token))
+            : [],
         handleWorkDoneProgress: () => undefined, // the status-bar item shows it
         workspace: { configuration: ({ items }) => items.map(() => liveSettings()) },
       },
