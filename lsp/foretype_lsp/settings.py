@@ -6,7 +6,6 @@ import contextlib
 import difflib
 import os
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -21,9 +20,16 @@ from foretype_inference.api import (
     ModelOptions,
     Weights,
 )
-from foretype_lsp.completion.secrets import is_pattern
+from foretype_inference.user_files import read_toml
+from foretype_lsp.privacy.ignore import MAX_PATTERN_LENGTH
+from foretype_lsp.privacy.masks import masked
+from foretype_lsp.privacy.names import is_pattern
 
 T = TypeVar("T")
+
+MAX_PATTERNS = 1000  # from one source
+MAX_KEYS = 1000
+_LONGEST_QUOTE = 100  # characters of a bad key or value
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,8 @@ def _threshold(value: object) -> object | None:
 def _patterns(value: object) -> tuple[str, ...] | None:
     items = value.split(",") if isinstance(value, str) else value
     if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
-        return tuple(item.strip() for item in items) if all(map(is_pattern, items)) else None
+        fits = len(items) <= MAX_PATTERNS and all(len(it) <= MAX_PATTERN_LENGTH for it in items)
+        return tuple(it.strip() for it in items) if fits and all(map(is_pattern, items)) else None
     return None
 
 
@@ -132,7 +139,7 @@ class Settings:
         _whole(16),
         f"the most tokens in a prompt (default: {DEFAULT_TOKEN_BUDGET}, or less on a slow machine)",
     )
-    context: int | None = _setting(None, _whole(8), "tokens that the cache holds before it slides")
+    context: int | None = _setting(None, _whole(32), "tokens that the cache holds before it slides")
     chunk: int | None = _setting(None, _whole(1), "prompt tokens computed in one step")
     keep: int | None = _setting(None, _whole(0), "first tokens that a slide of the cache keeps")
     discard: int | None = _setting(None, _whole(1), "tokens that a slide of the cache drops")
@@ -154,7 +161,12 @@ class Settings:
     )
     secret_files: tuple[str, ...] = _setting(
         (),
-        Kind("a list of .gitignore patterns", "PATTERN,...", _patterns),
+        Kind(
+            f"a list of .gitignore patterns, with a limit of {MAX_PATTERNS:,} patterns of "
+            f"{MAX_PATTERN_LENGTH:,} characters and no range that runs backwards",
+            "PATTERN,...",
+            _patterns,
+        ),
         "more files that get no suggestions and reach no prompt",
     )
 
@@ -178,9 +190,14 @@ class Settings:
             if values is None or values == []:
                 return self
             raise ForetypeError(f"The settings in {source} must be a table of names and values.")
+        if len(values) > MAX_KEYS:
+            raise ForetypeError(
+                f"The settings in {source} are past the limit of {MAX_KEYS:,} keys."
+            )
         changes: dict[str, Any] = {}
         ignored = list(self.ignored)
         for key, value in values.items():
+            key = key[:_LONGEST_QUOTE]
             name = re.sub(r"-|(?<=[a-z])(?=[A-Z])", "_", key).lower()
             if value is None or value == "":
                 continue
@@ -213,17 +230,23 @@ def _parse(name: str, value: object, source: str) -> object:
     kind = SPECS[name].kind
     parsed = kind.parse(value)
     if parsed is None:
-        given = re.sub(r"(?<=://).*@|(?<=\w)[?#].*", "…", repr(value))  # may be a password or a key
+        # A mistyped address may hold a password or a key anywhere.
+        given = "" if kind is _BACKEND else f", not {_quoted(value)}"
         raise ForetypeError(
-            f"The setting {key_of(name)} in {source} must be {kind.expected}, not {given}."
+            f"The setting {key_of(name)} in {source} must be {kind.expected}{given}."
         )
     return parsed
+
+
+def _quoted(value: object) -> str:
+    text = re.sub(r"[^'\"/]*@", "…@", masked(repr(value)[: 10 * _LONGEST_QUOTE]))
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"
 
 
 def _unknown(key: str, source: str) -> str:
     close = difflib.get_close_matches(key, [key_of(name) for name in SPECS], n=1)
     ending = f"; did you mean {close[0]}?" if close else "."
-    return f"There is no setting {key!r}, given in {source}{ending}"
+    return f"There is no setting {_quoted(key)}, given in {source}{ending}"
 
 
 def user_settings() -> Settings:
@@ -240,10 +263,8 @@ def user_values() -> dict[str, object]:
     """Only a file that the user named must exist."""
     path = user_file()
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return read_toml(path, "settings")
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not os.environ.get("FORETYPE_CONFIG"):
             return {}
         raise ForetypeError(f"Cannot read the settings file {path}: {error.strerror}.") from error
-    except ValueError as error:
-        raise ForetypeError(f"The settings file {path} is not valid TOML: {error}.") from error

@@ -95,6 +95,17 @@ async def test_a_saved_settings_file_applies_by_itself(editor, tmp_path, monkeyp
         assert [made["model"] for made in editor.backend("made")] == ["first", "second"]
 
 
+async def test_the_settings_task_outlives_a_fault(editor, tmp_path, monkeypatch):
+    (file := tmp_path / "config.toml").write_text('model = "unmakeable"')
+    monkeypatch.setenv("FORETYPE_CONFIG", str(file))
+    async with editor.serving():
+        assert "unexpected KeyError" in (await editor.status("error"))["message"]
+        file.write_text('model = "second"')
+        await editor.status("ready")
+        editor.open(URI, "x = ")
+        assert await editor.suggestion(URI, (0, 4), invoked=True) == ANSWER
+
+
 @pytest.mark.parametrize("where", ["file", "section"])
 async def test_a_new_secret_applies_beside_a_bad_setting(editor, tmp_path, monkeypatch, where):
     (file := tmp_path / "config.toml").touch()

@@ -42,7 +42,13 @@ def test_every_spelling_of_a_key(key):
         (b'secret-files = ["[z-a]*.py"]', "secret-files in .* must be a list of .gitignore"),
         (b'modle = "x"', "did you mean model"),
         (b"model = ", "not valid TOML"),
-        (b"\xff", "not valid TOML"),
+        (b"\xff", "not saved as UTF-8"),
+        ('model = "a"'.encode("utf-16"), "UTF-16; save it as UTF-8"),
+        (b'model = "C:\\Users\\me"', "line 1; put a value with backslashes in single quotes"),
+        (b'model = "D:\\models"', "single quotes"),
+        pytest.param(b"model = " + b"[" * 5000, "deeper than the limit of 100", id="deep list"),
+        pytest.param(b"a." * 200_000 + b"a = 1", "deeper than the limit of 100", id="deep key"),
+        (b"context = 8", "context in .* from 32"),
         (None, "Cannot read the settings file"),
     ],
 )
@@ -51,6 +57,13 @@ def test_a_bad_file_gets_its_cause(config, content, cause):
         config.write_bytes(content)
     with pytest.raises(ForetypeError, match=cause):
         user_settings()
+
+
+@pytest.mark.parametrize("key", ["backend", "threads", "secretFiles"])
+def test_a_password_in_a_bad_value_is_not_repeated(key):
+    with pytest.raises(ForetypeError) as raised:
+        Settings().updated({key: "ann:canary@host/[z-a]"}, "here")
+    assert "canary" not in str(raised.value)
 
 
 def test_every_model_option_is_a_setting_and_every_setting_is_documented():

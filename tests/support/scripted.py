@@ -81,6 +81,8 @@ def main():
             print(json.dumps(entry), file=file)
 
     def make_backend(settings, on_state):
+        if settings.model == "unmakeable":
+            raise KeyError
         pieces = json.loads(os.environ.get("SCRIPT_PIECES", "null")) or ["answer", "()\nmore"]
         return ScriptedBackend(pieces, settings.model_options(), on_state, record)
 

@@ -13,10 +13,9 @@ from foretype_inference.api import ForetypeError
 from foretype_lsp.cli.backends import for_command
 from foretype_lsp.cli.options import add_common_flags, settings_from
 from foretype_lsp.completion.completer import Completer
-from foretype_lsp.completion.context.disk import repository_of
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor, display_path
-from foretype_lsp.completion.secrets import is_secret
+from foretype_lsp.privacy.ignore import repository_of
 from foretype_lsp.settings import Settings
 from foretype_lsp.text_files import read_text
 
@@ -38,11 +37,11 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
 
 def run(args: Namespace) -> int:
     settings = settings_from(args)
-    cursor = cursor_at(args.place, settings.secret_files)
+    cursor = cursor_at(args.place)
     return asyncio.run(_complete(settings, cursor, args.json))
 
 
-def cursor_at(place: str, secret_files: tuple[str, ...] = ()) -> Cursor:
+def cursor_at(place: str) -> Cursor:
     match = PLACE.fullmatch(place)
     assert match, "the pattern matches any text"
     file = Path(match[1])
@@ -59,11 +58,8 @@ def cursor_at(place: str, secret_files: tuple[str, ...] = ()) -> Cursor:
         offset = sum(len(above) + 1 for above in lines[: line - 1]) + len(before)
     real = file.resolve()
     path = display_path(real, [_root_of(real)])
-    # A link and its target are both judged by name, so keep whichever is the secret.
-    named = file.absolute()
-    return Cursor(
-        text, offset, path, named if is_secret(named, secret_files) else real, invoked=True
-    )
+    # A link and its target are both judged by name.
+    return Cursor(text, offset, path, real, invoked=True, document=file.absolute())
 
 
 def _root_of(file: Path) -> Path:

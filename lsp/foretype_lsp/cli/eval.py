@@ -98,10 +98,13 @@ def _check(args: Namespace) -> None:
     outputs = [file for file in (args.plot, args.details, args.answers) if file]
     named = [path.resolve() for path in (*args.paths, *outputs)]
     for file in outputs:
-        if not file.parent.is_dir():
-            raise ForetypeError(f"Cannot write {file}: there is no folder {file.parent}.")
         if named.count(file.resolve()) > 1:
             raise ForetypeError(f"{file} is named twice, and writing it would lose its contents.")
+    if args.details:
+        from foretype_lsp.evaluation.outputs import check_output
+        from foretype_lsp.evaluation.report import is_details
+
+        check_output(args.details, is_details)
     if args.plot:
         from foretype_lsp.evaluation.plot import check_format
 

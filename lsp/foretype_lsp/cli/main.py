@@ -1,6 +1,7 @@
 """The `foretype` command. Each command's file keeps its heavy imports inside its `run`."""
 
 import io
+import subprocess
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
@@ -27,6 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.run(args)
     except ForetypeError as error:
         print(f"foretype: {error}", file=sys.stderr)
+        return 1
+    except subprocess.TimeoutExpired as error:
+        print(f"foretype: {error.cmd[0]} did not end in {error.timeout:g} s.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

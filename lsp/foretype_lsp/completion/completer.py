@@ -3,10 +3,11 @@
 import asyncio
 import threading
 import time
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from foretype_inference.api import Backend, ModelInfo, Piece, Request, Started
+from foretype_inference.api import Backend, Event, ModelInfo, Piece, Request, Started
 from foretype_lsp.completion import chain
 from foretype_lsp.completion.answer import Answer
 from foretype_lsp.completion.confidence import Gate
@@ -18,10 +19,16 @@ from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.planner import Planner, reach_of
 from foretype_lsp.completion.second_try import second_try
-from foretype_lsp.completion.secrets import is_secret
 from foretype_lsp.completion.threshold import Learned, threshold_of
 from foretype_lsp.completion.trigger import reason_to_stay_silent
 from foretype_lsp.completion.waiting import is_waiting
+from foretype_lsp.privacy.gate import (
+    HAS_A_SECRET,
+    IN_A_SECRET,
+    TextGate,
+    is_in_secret,
+    shows_secret,
+)
 from foretype_lsp.settings import Settings
 
 # What evaluation can switch off alone.
@@ -56,6 +63,7 @@ class Completer:
         """With nothing `learned`, the automatic threshold stays at the model's starting value."""
         self._backend = backend
         self._settings = settings
+        self._text_gate = project.gate if project else TextGate(settings.secret_files)
         self._planner = Planner(project, settings, without)
         self._memory = Memory(project)
         self._learned = learned if settings.threshold == "auto" else None
@@ -66,8 +74,8 @@ class Completer:
 
     async def complete(self, cursor: Cursor) -> Suggestion:
         """Wait for the model, then suggest what comes next. May raise ForetypeError."""
-        if self._is_secret(cursor):
-            return Suggestion(reason="This file may hold secrets, so it gets no suggestions.")
+        if refusal := await self._text_gate.refusal(cursor):
+            return Suggestion(reason=refusal)
         self._learn(cursor)
         if not cursor.invoked and (known := self._memory.recall(cursor)):
             text, reason = known
@@ -76,6 +84,8 @@ class Completer:
         is_judged = not cursor.invoked and "trigger" not in self._without
         if is_judged and (reason := reason_to_stay_silent(place)):
             return Suggestion(reason=reason)
+        if is_in_secret(cursor):
+            return Suggestion(reason=IN_A_SECRET)
 
         info = await self._backend.ready()
         start = time.perf_counter()
@@ -84,14 +94,16 @@ class Completer:
         deadline = 0 if cursor.invoked else self._settings.deadline
         steps = chain.Chain(place, gate, self._without)
         request = replace(request, threshold=steps.least_probability)
-        answer, costs = await self._read(request, steps, deadline, start)
+        answer, costs = await self._read(cursor, request, steps, deadline, start)
         draft = await asyncio.to_thread(steps.shown, answer)
         if cursor.invoked and not draft.text and "second-try" not in self._without:
             request, kept = second_try(request, answer, place)
-            other, more = await self._read(request, steps, deadline, start, kept)
+            other, more = await self._read(cursor, request, steps, deadline, start, kept)
             costs = replace(costs, output_tokens=costs.output_tokens + more.output_tokens)
             if (second := await asyncio.to_thread(steps.shown, other)).text:
                 answer, draft = other, second
+        if draft.text and shows_secret(cursor.selected + draft.text, cursor, request):
+            draft = replace(draft, text="", reason=HAS_A_SECRET)
 
         reason = "" if draft.text else draft.reason or "The model had nothing to add here."
         if answer.ending == "deadline":
@@ -106,12 +118,12 @@ class Completer:
 
     async def prepare(self, cursor: Cursor) -> None:
         """Compute what the next keys at this place will need, then return. Cancel it at a key."""
-        if self._is_secret(cursor):
+        if await self._text_gate.refusal(cursor) or self._text_gate.is_wary:
             return
         self._learn(cursor)
         async with aclosing(self._planner.warm_ups(cursor, await self._backend.ready())) as wanted:
             async for request in wanted:
-                async with aclosing(self._backend.generate(request)) as events:
+                async with aclosing(await self._generate(cursor, request)) as events:
                     async for _ in events:
                         pass
 
@@ -127,11 +139,13 @@ class Completer:
         if self._learned and (verdicts := list(self._offers.verdicts(cursor))):
             self._learned.count(self._model, verdicts)
 
-    def _is_secret(self, cursor: Cursor) -> bool:
-        return is_secret(cursor.file or cursor.path, self._settings.secret_files)
+    async def _generate(self, cursor: Cursor, request: Request) -> AsyncGenerator[Event, None]:
+        """The only way from an editor's text to a backend."""
+        return self._backend.generate(await self._text_gate.screened(request, cursor))
 
     async def _read(
         self,
+        cursor: Cursor,
         request: Request,
         steps: chain.Chain,
         deadline: int,
@@ -143,7 +157,7 @@ class Completer:
         try:
             async with (
                 asyncio.timeout(deadline / 1000 or None),
-                aclosing(self._backend.generate(request)) as events,
+                aclosing(await self._generate(cursor, request)) as events,
             ):
                 async for event in events:
                     if isinstance(event, Started):

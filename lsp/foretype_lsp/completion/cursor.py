@@ -22,6 +22,11 @@ class Cursor:
     def name(self) -> Hashable:
         return self.document or self.file or self.path
 
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """Any of them can show that it is a secret file."""
+        return self.file or self.path, self.document
+
 
 def display_path(file: Path, roots: Iterable[Path]) -> str:
     """The path from the nearest root, or else the bare name: a prompt never names a home folder."""

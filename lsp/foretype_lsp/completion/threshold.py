@@ -16,12 +16,15 @@ from tempfile import NamedTemporaryFile
 from cattrs import BaseValidationError
 from cattrs.preconf.json import make_converter
 
+from foretype_inference.api import ForetypeError
 from foretype_inference.folders import cache_folder
+from foretype_inference.user_files import read_bytes
 
 logger = logging.getLogger(__name__)
 
 AIM = 0.85
 VERSION = 1
+_NAME = "threshold.json"
 # Where it starts, by preset. docs/accuracy.md says how these are found.
 _MEASURED = {"granite-350m": 0.64, "smollm2-135m": 0.63}
 _UNMEASURED = 0.64
@@ -44,7 +47,7 @@ class _Stored:
 
 
 def counts_file() -> Path:
-    return Path(os.environ.get("FORETYPE_COUNTS") or cache_folder() / "threshold.json")
+    return Path(os.environ.get("FORETYPE_COUNTS") or cache_folder() / _NAME)
 
 
 def threshold_of(model: str, counts: Counts | None = None) -> float:
@@ -84,11 +87,21 @@ class Learned:
             self._write()
 
     def _read(self) -> None:
-        """A missing or damaged file is started again."""
+        """A missing or damaged file is started again, unless it may be the user's own."""
         if not self._is_kept:
             return
         with suppress(OSError, *_DAMAGE):
-            text = self._file.read_text(encoding="utf-8-sig")
+            try:
+                text = read_bytes(self._file, 2**20).decode("utf-8-sig", errors="replace")
+            except ForetypeError:
+                text = "?"
+            if (
+                text
+                and self._file.name != _NAME
+                and not ('"version"' in text and '"models"' in text)
+            ):
+                self._give_up("it holds something else")
+                return
             if _JSON.loads(text, dict)["version"] > VERSION:
                 self._give_up("a later release wrote it")
                 return

@@ -14,6 +14,7 @@ from foretype_inference.api import ForetypeError
 from foretype_lsp.completion.completer import STEPS
 from foretype_lsp.evaluation.holes import Hole, Kind, cut_holes
 from foretype_lsp.evaluation.humaneval import is_humaneval, read_humaneval
+from foretype_lsp.evaluation.outputs import private
 from foretype_lsp.evaluation.recording import RecordingBackend
 from foretype_lsp.evaluation.report import Report, details, summarize
 from foretype_lsp.evaluation.sources import Split, find_sources
@@ -105,6 +106,6 @@ class Experiment:
 
 def _opened(file: Path | None) -> TextIO:
     try:
-        return (file or Path(os.devnull)).open("w", encoding="utf-8")
+        return open(file or os.devnull, "w", encoding="utf-8", opener=private)
     except OSError as error:
         raise ForetypeError(f"Cannot write {file}: {error.strerror}.") from error

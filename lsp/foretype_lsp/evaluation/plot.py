@@ -7,14 +7,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from foretype_inference.api import ForetypeError
+from foretype_lsp.evaluation.outputs import check_output
 from foretype_lsp.evaluation.report import Report
+
+# By this, a later run knows a picture that it may replace.
+_MAKER = "Drawn by a Foretype command"
+_MAKER_KEYS = {".svg": "Creator", ".pdf": "Creator", ".png": "Software"}
 
 
 def check_format(file: Path) -> None:
     if file.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
         raise ForetypeError(f"Cannot draw {file}; end its name with .svg, .png or .pdf.")
-    if not file.parent.is_dir():
-        raise ForetypeError(f"Cannot write {file}: there is no folder {file.parent}.")
+    check_output(
+        file, lambda start: _MAKER.encode() in start and file.suffix.lower() in _MAKER_KEYS
+    )
 
 
 def plot(report: Report, file: Path) -> None:
@@ -47,7 +53,8 @@ def plot(report: Report, file: Path) -> None:
 
 
 def save(figure: Figure, file: Path) -> None:
+    key = _MAKER_KEYS.get(file.suffix.lower())
     try:
-        figure.savefig(file)
+        figure.savefig(file, metadata={key: _MAKER} if key else None)
     except OSError as error:
         raise ForetypeError(f"Cannot write {file}: {error.strerror}.") from error

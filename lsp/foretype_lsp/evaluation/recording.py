@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -17,8 +18,10 @@ from foretype_inference.api import (
     Request,
     Started,
 )
+from foretype_lsp.evaluation.outputs import check_output, private
 
-_ENTRY_START = b'{"prompt": "'
+# The first entry, or what a crash left of it.
+_FIRST_ENTRY = re.compile(rb'\s*\{"prompt": "\w*", "prompt_tokens"|\n\{("[^\n]{0,64})?(\n|\Z)')
 
 
 @dataclass
@@ -37,6 +40,10 @@ class Answers:
     """Recordings by key. With a file, they outlive the run and other processes share them."""
 
     def __init__(self, file: Path | None = None) -> None:
+        if file:
+            check_output(file, _is_answers)
+            if file.exists() and not file.is_file():
+                raise ForetypeError(f"{file} is a pipe or a device; name an ordinary file.")
         self._file = file
         self._recordings: dict[str, Recording] = {}
         self._read_to = 0
@@ -52,7 +59,7 @@ class Answers:
             # that a crash cut short.
             entry = f"\n{json.dumps({'prompt': key, **asdict(recording)})}\n"
             try:
-                with self._file.open("ab", buffering=0) as file:
+                with open(self._file, "ab", buffering=0, opener=private) as file:
                     file.write(entry.encode())
             except OSError as error:
                 raise ForetypeError(f"Cannot write {self._file}: {error.strerror}.") from error
@@ -67,13 +74,11 @@ class Answers:
         if not self._file:
             return
         try:
-            with self._file.open("a+b") as file:
+            with open(self._file, "a+b", opener=private) as file:
                 file.seek(self._read_to)
                 data = file.read()
         except OSError as error:
             raise ForetypeError(f"Cannot open {self._file}: {error.strerror}.") from error
-        if not self._read_to and not _ENTRY_START.startswith(data.lstrip()[: len(_ENTRY_START)]):
-            raise ForetypeError(f"{self._file} is not a file of recorded answers.")
         whole_lines = data[: data.rfind(b"\n") + 1]
         self._read_to += len(whole_lines)
         for line in filter(None, whole_lines.splitlines()):
@@ -143,6 +148,10 @@ class RecordingBackend:
                         return
         finally:
             self._answers.put(key, recording)
+
+
+def _is_answers(start: bytes) -> bool:
+    return bool(_FIRST_ENTRY.match(start))
 
 
 def _key(info: ModelInfo, request: Request) -> str:

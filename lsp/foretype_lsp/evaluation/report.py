@@ -1,6 +1,7 @@
 """An evaluation's figures, as JSON or as Markdown tables."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
@@ -90,6 +91,10 @@ def summarize(
         }
         groups[name] = Group(len(whole), _figures(whole), _curve(whole), without)
     return Report(setup, groups)
+
+
+def is_details(start: bytes) -> bool:
+    return bool(re.match(rb'\{"hole": "[^\n]*?", "language": "[^"]*", "without": \[', start))
 
 
 def details(trial: Trial, without: frozenset[str]) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from foretype_inference.api import ForetypeError
-from foretype_lsp.completion.context.disk import MAX_CHARACTERS, Disk
 from foretype_lsp.completion.cursor import display_path
 from foretype_lsp.completion.languages import language_of
+from foretype_lsp.privacy.disk import MAX_CHARACTERS, Disk
+from foretype_lsp.privacy.gate import TextGate
 
 Split = Literal["tune", "report", "all"]
 
@@ -41,7 +42,7 @@ def find_sources(paths: Iterable[Path], secret_files: tuple[str, ...] = ()) -> l
             raise ForetypeError(f"There is no file or folder {path}.")
         place = path.resolve()
         root = place if place.is_dir() else place.parent
-        disk = Disk([root], secret_files)  # reads no secret or ignored file
+        disk = Disk([root], TextGate(secret_files))
         for file in _programs_under(root) if place.is_dir() else [place]:
             text = disk.read(file)
             if text and file.stat().st_size <= MAX_CHARACTERS and _is_written(file.name, text):

@@ -72,7 +72,9 @@ def _site() -> Path:
 def too_old() -> str:
     """A sentence if the Neovim on PATH cannot run the plugin."""
     if program := shutil.which("nvim"):
-        said = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True)
+        said = subprocess.run(
+            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+        )
         match = re.match(rb"NVIM v(\d+)\.(\d+)", said.stdout)
         if match and (version := (int(match[1]), int(match[2]))) < OLDEST:
             return "{} is Neovim {}.{}, and the plugin needs {}.{} or later.".format(

@@ -16,6 +16,7 @@ from foretype_lsp.installation import places, vsix
 from foretype_lsp.installation.own_folder import write_folder
 from foretype_lsp.installation.places import Client
 
+_INSTALL_SECONDS = 300
 EXTENSION = "foretype.foretype"
 # Each editor's command, its name, and its folders in the home folder: local, then remote.
 EDITORS = {
@@ -68,6 +69,7 @@ def _install(program: Path, folder: Path) -> None:
         capture_output=True,
         encoding="utf-8",
         errors="replace",
+        timeout=_INSTALL_SECONDS,
     )
     if done.returncode:
         lines = (done.stderr or done.stdout).splitlines()

@@ -14,6 +14,7 @@ from foretype_inference.api import ForetypeError
 from foretype_inference.folders import cache_folder
 from foretype_lsp.installation import places
 
+_BUILD_SECONDS = 900
 NAME = "foretype.vsix"
 INSTALLATION = "installation.json"
 
@@ -70,6 +71,7 @@ def _build(sources: dict[str, bytes], target: Path) -> None:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
+                timeout=_BUILD_SECONDS,
             )
             if done.returncode:
                 log = target.with_suffix(".log")

@@ -5,7 +5,6 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,9 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from foretype_inference.api import ForetypeError
+from foretype_inference.tasks import spawn
+from foretype_inference.user_files import MAX_TOML_BYTES, read_bytes
+from foretype_lsp.privacy.gate import TextGate
 from foretype_lsp.server.connection import Connection, dig
 from foretype_lsp.server.model_host import ModelHost
 from foretype_lsp.server.status import Status
@@ -21,7 +23,9 @@ from foretype_lsp.settings import Settings, user_file, user_values
 SECTION = "foretype"
 # Long enough to load the model once, with the editor's settings; short if it never answers.
 FIRST_ANSWER_SECONDS = 1.0
+LAST_ANSWER_SECONDS = 10.0  # all text is held this long for an editor that is slow to answer
 FILE_CHECK_SECONDS = 0.5
+_DOUBT = "No text goes to the model until secret-files can be read."
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+|gpt2")
 
 
@@ -33,12 +37,14 @@ class Configuration:
         connection: Connection,
         host: ModelHost,
         status: Status,
+        gate: TextGate,
         load_settings: Callable[[], Settings],
         initialize_params: Any,
     ) -> None:
         self._connection = connection
         self._host = host
         self._status = status
+        self._gate = gate
         self._load_settings = load_settings
         options = dig(initialize_params, "initializationOptions")
         self._options = dig(options, SECTION) or options
@@ -47,12 +53,14 @@ class Configuration:
         self._last_good: Settings | None = None
         self._changed = asyncio.Event()
         self._asking: asyncio.Task[None] | None = None
+        self._is_mute = False  # the editor has let a question go unanswered
+        gate.expect_news()
 
     async def follow(self) -> None:
         """Apply the settings now and after each change, until cancelled."""
-        registering = asyncio.create_task(self._register())
+        registering = spawn(self._register())
         try:
-            if not self._changed.is_set():
+            if not self._changed.is_set() and self._section is None:
                 self.changed(None)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), FIRST_ANSWER_SECONDS)
@@ -79,18 +87,31 @@ class Configuration:
         """Some clients send the new section; the others must be asked for it."""
         if self._asking:
             self._asking.cancel()
+        self._asking = None
+        if not self._is_mute:
+            self._gate.expect_news()
         section = dig(params, "settings", SECTION)
         if section is None and dig(self._workspace, "configuration"):
-            self._asking = asyncio.create_task(self._ask())
+            self._asking = spawn(self._ask())
         else:
-            self._section = section
+            self._section, self._is_mute = section, False
             self._changed.set()
 
     async def _ask(self) -> None:
+        def stop_waiting() -> None:
+            self._is_mute = True
+            self._changed.set()
+
         params = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
-        with contextlib.suppress(JsonRpcException):
+        timer = asyncio.get_running_loop().call_later(LAST_ANSWER_SECONDS, stop_waiting)
+        try:
             answer = await self._connection.ask(types.WORKSPACE_CONFIGURATION, params)
             self._section = answer[0] if isinstance(answer, list) and answer else None
+        except JsonRpcException:
+            pass
+        finally:
+            timer.cancel()
+        self._asking, self._is_mute = None, False
         self._changed.set()
 
     async def _register(self) -> None:
@@ -110,11 +131,14 @@ class Configuration:
             )
             _refuse_shadowed(settings.model)
         except ForetypeError as error:
-            if good := self._last_good:  # stays in force, but a new secret cannot wait
-                secrets = good.secret_files + await asyncio.to_thread(self._readable_secrets)
-                await self._host.apply(replace(good, secret_files=tuple(dict.fromkeys(secrets))))
-            self._status.bad_setting(str(error))
+            # The last good settings stay in force, but a new secret cannot wait.
+            patterns, are_all = await asyncio.to_thread(self._readable_secrets)
+            if self._last_good:
+                patterns = tuple(dict.fromkeys(self._last_good.secret_files + patterns))
+            self._tell_gate(patterns, "" if are_all else _DOUBT)
+            self._status.bad_setting(str(error) if are_all else f"{error} {_DOUBT}")
             return
+        self._tell_gate(settings.secret_files, "")
         for sentence in settings.ignored:
             if not (self._last_good and sentence in self._last_good.ignored):
                 self._status.log(sentence)
@@ -122,15 +146,27 @@ class Configuration:
         await self._host.apply(settings)
         self._status.bad_setting("")
 
-    def _readable_secrets(self) -> tuple[str, ...]:
-        found, tables = Settings(), [self._section]
-        with contextlib.suppress(ForetypeError):
+    def _tell_gate(self, patterns: tuple[str, ...], doubt: str) -> None:
+        is_waiting = self._asking and not self._is_mute
+        if not (is_waiting or self._changed.is_set()):  # else more news is on its way
+            self._gate.know(patterns, doubt, is_wary=self._is_mute)
+
+    def _readable_secrets(self) -> tuple[tuple[str, ...], bool]:
+        """The patterns beside a bad setting, and whether those are all that the user wrote."""
+        found, tables, are_all = Settings(), [self._options, self._section], True
+        try:
             tables.append(user_values())
+        except ForetypeError:
+            content = _file_content()
+            are_all = content is not None and b"secret" not in content.replace(b"\0", b"").lower()
         for table in tables:
             for key, value in table.items() if isinstance(table, Mapping) else ():
-                with contextlib.suppress(ForetypeError):
-                    found = found.updated({key: value}, "")
-        return found.secret_files
+                if "secret" in key.lower():
+                    try:
+                        found = found.updated({key: value}, "")
+                    except ForetypeError:
+                        return found.secret_files, False
+        return found.secret_files, are_all
 
 
 def _refuse_shadowed(model: str) -> None:
@@ -145,6 +181,6 @@ def _refuse_shadowed(model: str) -> None:
 
 def _file_content() -> bytes | None:
     try:
-        return user_file().read_bytes()
-    except OSError:
+        return read_bytes(user_file(), MAX_TOML_BYTES)
+    except (OSError, ForetypeError):
         return None

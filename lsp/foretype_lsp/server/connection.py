@@ -10,14 +10,24 @@ from typing import Any
 
 import attrs
 from lsprotocol import converters, types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
-from pygls.io_ import StdoutWriter, run_async
-from pygls.protocol import JsonRPCProtocol, JsonRPCRequestMessage
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcInvalidRequest
+from pygls.io_ import StdoutWriter
+from pygls.protocol import JsonRPCProtocol
 from pygls.server import JsonRPCServer
+
+from foretype_inference.tasks import explain
+from foretype_lsp.server.framing import Refused, messages
 
 logger = logging.getLogger(__name__)
 
 SUGGESTION_METHODS = (types.TEXT_DOCUMENT_INLINE_COMPLETION, types.TEXT_DOCUMENT_COMPLETION)
+DOCUMENT_METHODS = (
+    types.TEXT_DOCUMENT_DID_OPEN,
+    types.TEXT_DOCUMENT_DID_CHANGE,
+    types.NOTEBOOK_DOCUMENT_DID_OPEN,
+    types.NOTEBOOK_DOCUMENT_DID_CHANGE,
+)
+_READ_AHEAD = 4  # messages
 CURSOR = "foretype/cursor"
 POPUP = "selectedCompletionInfo"
 # Read as plain JSON. Typing all of a client's capabilities is slow, and fails on any value
@@ -49,72 +59,67 @@ class _Protocol(JsonRPCProtocol):
             return _CursorNotification
         return types.METHOD_TO_TYPES.get(method, (None,))[0]
 
-    def structure_message(self, data: dict[str, Any]) -> Any:
-        if data.get("jsonrpc") != self.VERSION:
-            return data  # pygls calls this for every nested object too
-        method = data.get("method")
+    def receive(self, data: dict[str, Any]) -> None:
+        """Raises if the message has not the form of its method."""
+        method, params = data.get("method"), data.get("params")
+        data["jsonrpc"] = self.VERSION
         data.setdefault("params" if method else "result", None)
-        if method in SUGGESTION_METHODS and isinstance(params := data["params"], dict):
-            # Some clients send no kind of trigger, or 0.
-            invoked = dig(params, "context", "triggerKind") == 1
-            popup = dig(params, "context", POPUP)
-            params["context"] = {"triggerKind": 1 if invoked else 2}
-            if isinstance(dig(popup, "text"), str) and dig(popup, "range", "start"):
-                params["context"][POPUP] = popup
-        try:
-            return super().structure_message(data)
-        except JsonRpcException:
-            if not method or "id" not in data:
-                raise
-            # pygls would leave this request unanswered for ever.
-            return JsonRPCRequestMessage(data["id"], method, self.VERSION, JsonRpcInvalidParams())
-
-    def handle_message(self, message: Any) -> None:
+        if method in SUGGESTION_METHODS and isinstance(params, dict):
+            _mend_context(params)
+        elif method in DOCUMENT_METHODS:
+            _mend_numbers(params)
+        message = self.structure_message(data)
         # pygls tells the kinds apart by run-time protocols, which is slow before Python 3.12.
         if not hasattr(message, "method"):
-            super().handle_message(message)
+            self.handle_message(message)
         elif hasattr(message, "id"):
             self._handle_request(message.id, message.method, message.params)
         else:
             self._handle_notification(message.method, message.params)
+            if "id" in data:  # the client took it for a request
+                self._send_response(data["id"], result=None)
 
-    def _handle_request(self, msg_id: int | str, method_name: str, params: Any) -> None:
-        if not isinstance(params, JsonRpcInvalidParams):
-            super()._handle_request(msg_id, method_name, params)
-        elif method_name in SUGGESTION_METHODS:
-            self._send_response(msg_id, result=[])
+    def refuse(self, request: int | str, error: JsonRpcException | None) -> None:
+        """With no error, the answer is an empty list of suggestions."""
+        if error:
+            self._send_response(request, error=error.to_response_error())
         else:
-            self._send_response(msg_id, error=params.to_response_error())
+            self._send_response(request, result=[])
 
 
-class _Stdin(asyncio.StreamReader):
-    """Fed by a daemon thread, which works on Windows and never holds up the exit."""
+def _mend_context(params: dict[str, Any]) -> None:
+    """Some clients send no kind of trigger, or 0."""
+    invoked = dig(params, "context", "triggerKind") == 1
+    popup = dig(params, "context", POPUP)
+    params["context"] = {"triggerKind": 1 if invoked else 2}
+    if isinstance(dig(popup, "text"), str) and dig(popup, "range", "start"):
+        params["context"][POPUP] = popup
 
-    def __init__(self, descriptor: int) -> None:
-        super().__init__()
-        loop = asyncio.get_running_loop()
 
-        def pump() -> None:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                with contextlib.suppress(OSError):
-                    while data := os.read(descriptor, 1 << 16):
-                        loop.call_soon_threadsafe(self.feed_data, data)
-                loop.call_soon_threadsafe(self.feed_eof)
-
-        threading.Thread(target=pump, name="stdin", daemon=True).start()
-
-    async def readexactly(self, n: int) -> bytes:
-        # Let the last request's handler start, so that it sees the text before the next edit.
-        await asyncio.sleep(0)
-        return await super().readexactly(n)
+def _mend_numbers(value: Any) -> None:
+    """Versions are not used, and a huge line or column is a client's way to say "the end"."""
+    if isinstance(value, dict):
+        value.pop("rangeLength", None)
+        if "uri" in value:
+            value["version"] = 0
+        for name in ("line", "character"):
+            if isinstance(value.get(name), int | float):
+                value[name] = min(value[name], 2**31 - 1)
+    for item in value.values() if isinstance(value, dict) else value or ():
+        if isinstance(item, dict | list):
+            _mend_numbers(item)
 
 
 class Connection(JsonRPCServer):
     """The link to one editor."""
 
+    protocol: _Protocol
+
     def __init__(self) -> None:
         super().__init__(_Protocol, converters.get_converter)
-        self._stopped = threading.Event()
+        self._is_stopped = False
+        # Gets the reason, and the address of the document whose news was lost, if any.
+        self.on_refusal: Callable[[str, str | None], None] = lambda reason, uri: None
 
     def on(self, method: str, handler: Callable[[Any], object]) -> None:
         self.protocol.fm.add_builtin_feature(method, handler)
@@ -128,7 +133,7 @@ class Connection(JsonRPCServer):
         return await self.protocol.send_request_async(method, params)
 
     def stop(self) -> None:
-        self._stopped.set()
+        self._is_stopped = True
 
     async def run_on_stdio(self) -> None:
         """Serve until `stop` or the end of stdin."""
@@ -140,11 +145,60 @@ class Connection(JsonRPCServer):
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         self.protocol.set_writer(StdoutWriter(os.fdopen(writer, "wb")))
-        with contextlib.suppress(asyncio.IncompleteReadError):
-            await run_async(
-                self._stopped, _Stdin(reader), self.protocol, error_handler=self.report_server_error
+        inbox, room = _read_on_a_thread(reader)
+        while not self._is_stopped and (message := await inbox.get()) is not None:
+            room.release()
+            with contextlib.suppress(BrokenPipeError):  # the end of stdin follows
+                self._take(message)
+            # Let a request's handler start, so that it sees the text before the next edit.
+            await asyncio.sleep(0)
+
+    def _take(self, message: dict[str, Any] | Refused) -> None:
+        if isinstance(message, Refused):
+            self._refuse(message, JsonRpcInvalidRequest(message.reason))
+            return
+        try:
+            self.protocol.receive(message)
+        except (JsonRpcException, TypeError):
+            params, method = message.get("params"), message.get("method")
+            uri = dig(params, "textDocument", "uri") or dig(params, "notebookDocument", "uri")
+            refused = Refused(
+                "A message has the wrong form for its method.", message | {"uri": uri}
             )
+            self._refuse(refused, None if method in SUGGESTION_METHODS else JsonRpcInvalidParams())
+
+    def _refuse(self, message: Refused, error: JsonRpcException | None) -> None:
+        method, request, uri = map(message.fields.get, ("method", "id", "uri"))
+        if isinstance(request, int | str) and method not in DOCUMENT_METHODS:
+            self.protocol.refuse(request, error)
+        is_news = isinstance(uri, str) and method in (None, *DOCUMENT_METHODS)
+        if is_news or isinstance(error, JsonRpcInvalidRequest):
+            self.on_refusal(message.reason, uri if is_news else None)
+        elif request is None:
+            logger.warning("%s", message.reason)
 
     def report_server_error(self, error: Exception, source: object) -> None:
         # Only the type, since the message may quote a document.
         logger.warning("A message from the editor was not handled (%s).", type(error).__name__)
+
+
+def _read_on_a_thread(
+    descriptor: int,
+) -> tuple[asyncio.Queue[dict[str, Any] | Refused | None], threading.Semaphore]:
+    """A daemon thread works on Windows, and never holds up the exit. None is the end of input."""
+    loop, room = asyncio.get_running_loop(), threading.Semaphore(_READ_AHEAD)
+    inbox: asyncio.Queue[dict[str, Any] | Refused | None] = asyncio.Queue()
+
+    def pump() -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            try:
+                for message in messages(lambda: os.read(descriptor, 1 << 16)):
+                    room.acquire()
+                    loop.call_soon_threadsafe(inbox.put_nowait, message)
+            except (OSError, MemoryError) as error:
+                explain(error)
+            finally:
+                loop.call_soon_threadsafe(inbox.put_nowait, None)
+
+    threading.Thread(target=pump, name="stdin", daemon=True).start()
+    return inbox, room

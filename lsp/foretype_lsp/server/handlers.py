@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -15,6 +17,7 @@ from typing import Any
 from lsprotocol import types
 
 from foretype_inference.api import ForetypeError
+from foretype_inference.tasks import keep_running, spawn
 from foretype_lsp import __version__
 from foretype_lsp.completion.completer import Suggestion
 from foretype_lsp.server.configuration import Configuration
@@ -28,6 +31,7 @@ from foretype_lsp.server.workspace import Workspace
 from foretype_lsp.settings import Settings
 
 LONGEST_WORD = 100
+EXIT_SECONDS = 1.5
 
 
 def serve(load_settings: Callable[[], Settings], make_backend: BackendFactory) -> int:
@@ -53,12 +57,17 @@ async def _serve(load_settings: Callable[[], Settings], make_backend: BackendFac
     connection.on(types.EXIT, lambda _: connection.stop())
     try:
         await connection.run_on_stdio()
-        if session is None:
-            load_settings()  # no editor came to hear of a bad setting, so let the terminal
-        return 0 if session and session.was_shut_down else 1
     finally:
+        status = 0 if session and session.was_shut_down else 1
+        # Python would wait for every thread, and one may be waiting for a silent hub or disk.
+        last_resort = threading.Timer(EXIT_SECONDS, os._exit, [status])
+        last_resort.daemon = True
+        last_resort.start()
         if session:
             await session.close()
+    if session is None:
+        load_settings()  # no editor came to hear of a bad setting, so let the terminal
+    return status
 
 
 class Session:
@@ -77,12 +86,20 @@ class Session:
         self._workspace = Workspace(params)
         self._status = Status(connection, progress=bool(dig(client, "window", "workDoneProgress")))
         self._host = ModelHost(make_backend, self._status, self._workspace.project)
-        self._config = Configuration(connection, self._host, self._status, load_settings, params)
+        self._config = Configuration(
+            connection,
+            self._host,
+            self._status,
+            self._workspace.project.gate,
+            load_settings,
+            params,
+        )
         self._following: asyncio.Task[None] | None = None
         self._pending: dict[Key, asyncio.Task[Suggestion]] = {}
-        self._idle = Idle()
+        self._idle = Idle(self._status.silence)
         self._usage = Usage()
 
+        connection.on_refusal = self._refused
         connection.on(types.INITIALIZED, self._initialized)
         connection.on(types.SHUTDOWN, self._shutdown)
         connection.on(types.WORKSPACE_DID_CHANGE_CONFIGURATION, self._config.changed)
@@ -126,7 +143,15 @@ class Session:
         await self._host.close()
 
     def _initialized(self, _: object) -> None:
-        self._following = self._following or asyncio.create_task(self._config.follow())
+        self._following = self._following or keep_running(
+            self._config.follow, self._status.bad_setting
+        )
+
+    def _refused(self, reason: str, uri: str | None) -> None:
+        self._status.warn(reason)
+        if uri:
+            self._supersede(uri)
+            self._workspace.lose(uri, reason)
 
     async def _shutdown(self, _: object) -> None:
         self.was_shut_down = True
@@ -207,7 +232,7 @@ class Session:
             self._status.silence(str(error))
             return None
         name = self._workspace.owner(uri)
-        task = self._pending[name] = asyncio.create_task(self._host.suggest(cursor))
+        task = self._pending[name] = spawn(self._host.suggest(cursor))
         try:
             await asyncio.wait([task])
         finally:

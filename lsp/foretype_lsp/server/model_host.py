@@ -1,19 +1,16 @@
 """Keeps a backend running for the settings in force."""
 
 import asyncio
-import logging
-import traceback
 from collections.abc import Callable
 
-from foretype_inference.api import Backend, ForetypeError, State, StateListener
+from foretype_inference.api import Backend, State, StateListener
+from foretype_inference.tasks import explain, spawn
 from foretype_lsp.completion.completer import Completer, Suggestion
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.threshold import Learned, counts_file
 from foretype_lsp.server.status import Status
 from foretype_lsp.settings import Settings
-
-logger = logging.getLogger(__name__)
 
 BackendFactory = Callable[[Settings, StateListener], Backend]
 
@@ -34,7 +31,6 @@ class ModelHost:
     async def apply(self, settings: Settings) -> None:
         """Use these settings, loading again only if they change the model or it had failed."""
         old, self._settings = self._settings, settings
-        self._project.files.secret_files = settings.secret_files
         same = (old.backend, old.model_options()) == (settings.backend, settings.model_options())
         if self._backend is None or not same or self._state == "error":
             self._not_ready(State("loading", "Starting the model."))
@@ -55,7 +51,7 @@ class ModelHost:
         try:
             return await self._completer.complete(cursor)
         except Exception as error:
-            return Suggestion(reason=_explain(error))
+            return Suggestion(reason=explain(error))
 
     async def prepare(self, cursor: Cursor) -> None:
         """Warm the model for a place, once it is loaded. The next request reports any failure."""
@@ -65,7 +61,7 @@ class ModelHost:
             try:
                 await self._completer.prepare(cursor)
             except Exception as error:
-                _explain(error)
+                explain(error)
 
     async def close(self) -> None:
         backend, self._backend, self._completer = self._backend, None, None
@@ -92,7 +88,7 @@ class ModelHost:
             try:
                 info = await backend.ready()
             except Exception as error:
-                self._not_ready(State("error", _explain(error)))
+                self._not_ready(State("error", explain(error)))
             else:
                 self._state = "ready"
                 self._loaded.set()
@@ -100,13 +96,4 @@ class ModelHost:
 
         if self._waiting:
             self._waiting.cancel()
-        self._waiting = asyncio.create_task(wait())
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, ForetypeError):
-        return str(error)
-    # The frames without the message, which may quote a document.
-    kind = type(error).__name__
-    logger.error("%s\n%s", kind, "".join(traceback.format_tb(error.__traceback__)))
-    return f"Foretype met an internal error ({kind}); the server's log shows where."
+        self._waiting = spawn(wait())

@@ -10,6 +10,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from foretype_inference.api import ModelInfo, State
+from foretype_inference.tasks import spawn
 from foretype_lsp.server.connection import Connection
 
 logger = logging.getLogger(__name__)
@@ -49,6 +50,13 @@ class Status:
         if reason != self._silence:
             self._silence = reason
             self._publish()
+
+    def warn(self, message: str) -> None:
+        """Tell of something that was refused, while all else goes on."""
+        if message != self._silence:
+            logger.warning("%s", message)
+            self.log(message)
+        self.silence(message)
 
     def log(self, message: str) -> None:
         params = types.LogMessageParams(types.MessageType.Info, message)
@@ -92,7 +100,7 @@ class _Progress:
         self._state = state
         if self._token is None:
             if state.state == "loading" and (self._creating is None or self._creating.done()):
-                self._creating = asyncio.create_task(self._create())
+                self._creating = spawn(self._create())
         elif state.state == "loading":
             percentage = None if state.fraction is None else round(state.fraction * 100)
             self._send(types.WorkDoneProgressReport(message=state.message, percentage=percentage))

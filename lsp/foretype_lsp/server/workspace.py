@@ -30,6 +30,7 @@ class Workspace:
         self.project = Project(_paths(folders or [dig(initialize_params, "rootUri")]))
         self._files = self.project.files
         self._documents: dict[Key, Document] = {}
+        self._lost: dict[Key, str] = {}  # why an open document's text is not known
         self._notebook_of: dict[Key, Key] = {}
         self._cells: dict[Key, list[Key]] = {}  # in order
 
@@ -48,9 +49,17 @@ class Workspace:
         self._change(params.text_document.uri, params.content_changes)
         self._files.edited(self.owner(params.text_document.uri))
 
+    def lose(self, uri: str, reason: str) -> None:
+        """News of a document was refused, so what is held of it is no longer what the user sees."""
+        owner = self.owner(uri)
+        for name in self._cells.get(owner, [owner]):
+            self._lost[name] = reason
+        self._announce(owner)
+
     def close(self, params: types.DidCloseTextDocumentParams) -> None:
         name, owner = key(params.text_document.uri), self.owner(params.text_document.uri)
         self._documents.pop(name, None)
+        self._lost.pop(name, None)
         self._arrange(owner, [cell for cell in self._cells.get(owner, []) if cell != name])
         self._announce(owner)
 
@@ -101,6 +110,10 @@ class Workspace:
         """The cursor and its real position, or a ForetypeError that says why there is none."""
         name, owner = key(uri), self.owner(uri)
         document = self._documents.get(name)
+        if reason := self._lost.get(name):
+            raise ForetypeError(
+                f"{reason} This document is out of step; close it and open it again."
+            )
         if document is None:
             raise ForetypeError("The editor has not opened this document.")
         cells = self._cells.get(owner, [])
@@ -139,14 +152,16 @@ class Workspace:
         return types.Position(start.line + len(above), column)
 
     def _open(self, item: types.TextDocumentItem) -> Key:
-        name = key(item.uri)
+        self._lost.pop(name := key(item.uri), None)
         self._documents[name] = Document(item.text, item.language_id, self.encoding)
         return name
 
     def _change(self, uri: str, changes: Any) -> None:
         if (document := self._documents.get(key(uri))) is not None:
             for change in changes:
-                document.replace(getattr(change, "range", None), change.text)
+                document.replace(span := getattr(change, "range", None), change.text)
+                if span is None and self._lost.pop(key(uri), ""):
+                    self._announce(self.owner(uri))
 
     def _arrange(self, notebook: Key, cells: list[Key]) -> None:
         for cell in self._cells.pop(notebook, []):
@@ -166,7 +181,7 @@ class Workspace:
     def _announce(self, owner: Key) -> None:
         """Tell the project what a file is made of now."""
         cells = [cell for cell in self._cells.get(owner, [owner]) if cell in self._documents]
-        if not cells or not is_original(owner):
+        if not cells or not is_original(owner) or not self._lost.keys().isdisjoint(cells):
             self._files.remove(owner)
             return
         languages = [self._documents[cell].language for cell in cells]

@@ -95,9 +95,15 @@ def test_editors_add_to_the_same_counts(tmp_path):
     [b"", b"\xff", b"[]", b'{"version": 1}', b'{"version": 1, "models": {"m": {"right": -1}}}'],
 )
 def test_a_damaged_file_is_started_again(tmp_path, damaged):
-    (file := tmp_path / "counts.json").write_bytes(damaged)
+    (file := tmp_path / "threshold.json").write_bytes(damaged)
     Learned(file).count("m", [True]).result()
     assert json.loads(file.read_text())["models"] == {"m": {"right": 1, "wrong": 0}}
+
+
+def test_another_file_that_is_named_by_mistake_is_left_alone(tmp_path):
+    (file := tmp_path / "package.json").write_text('{"version": 1}')
+    Learned(file).count("m", [True]).result()
+    assert file.read_text() == '{"version": 1}'
 
 
 @pytest.mark.parametrize("name", ["counts.json", "counts.json/below"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from foretype_lsp.completion.secrets import is_secret
+from foretype_lsp.privacy.names import is_secret_name as is_secret
 
 DEFINITION = "def levy(canary):\n"
 USE = "from lib.tax import levy\nlevy(▮"
@@ -14,6 +14,9 @@ USE = "from lib.tax import levy\nlevy(▮"
         *(".env", "app/.env.production", ".envrc", "prod.env", "C:\\app\\.ENV", ".env.bak"),
         *("tls/server.key", "cert.pem~", "id_ed25519", "/home/me/.ssh/config", ".aws/config"),
         *("credentials", ".git-credentials", "client_secret_1.json", "secrets.yaml", ".npmrc"),
+        *("credentials (1).json", "secrets copy.yaml", "secrets2.yaml", "clientSecret.json"),
+        *("server copy 2.p12", "a.p12.bak", "Copy of .netrc", "id_rsa (1)", "#.env#", "key.pem.1"),
+        *("untitled:.env", "jar:file:///a.jar!/conf/secrets.yaml", "zipfile:///a.zip::.npmrc"),
     ],
 )
 def test_secret_names(path):
@@ -21,15 +24,36 @@ def test_secret_names(path):
 
 
 @pytest.mark.parametrize(
-    "path", ["secrets.py", "credentials.ts", "env.py", "keys.go", "secrets/store.py", "a.json", ""]
+    "path",
+    [
+        "secrets.py",
+        "credentials.ts",
+        "env.py",
+        "keys.go",
+        "secrets/store.py",
+        "a.json",
+        "",
+        "secretary.json",
+        "file2.py",
+    ],
 )
 def test_code_about_secrets_is_ordinary(path):
     assert not is_secret(path)
 
 
 def test_the_users_patterns_only_add():
-    patterns = ["vault/", "*.Licence", "./conf\\prod.py", "!.env", "!vault/a.py", "", "[", "#x"]
-    for path in ("/p/vault/a.py", "a.licence", "/p/conf/prod.py", ".env", "#x"):
+    patterns = (
+        "vault/",
+        "*.Licence",
+        "./conf\\prod.py",
+        "!.env",
+        "!vault/a.py",
+        "",
+        "[",
+        "#x",
+        "[id].ts",
+    )
+    for path in ("/p/vault/a.py", "a.licence", "/p/conf/prod.py", ".env", "#x", "/p/[id].ts"):
         assert is_secret(path, patterns)
     for path in ("vault.py", "prod.py"):
         assert not is_secret(path, patterns)

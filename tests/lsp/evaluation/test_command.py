@@ -1,4 +1,6 @@
 import json
+import os
+import random
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,7 @@ import pytest
 from foretype_inference.backends import in_process
 from foretype_lsp.cli.main import main
 from foretype_lsp.completion.completer import STEPS
+from support.made_up_secrets import made_up_secrets
 from support.scripted import ScriptedBackend
 
 
@@ -72,15 +75,36 @@ def test_the_true_text_reaches_no_prompt(tree, model, capsys):
         ("project --plot plot.txt", "Cannot draw plot.txt"),
         ("project --details nowhere/d.jsonl", "no folder nowhere"),
         ("project --details project", "named twice"),
-        ("project --answers project/a.py", "not a file of recorded answers"),
+        ("project --answers project/a.py", "not an earlier output"),
+        ("project --details project/a.py", "not an earlier output"),
+        ("project --details project/__init__.py", "not an earlier output"),
+        ("project --answers project/__init__.py", "not an earlier output"),
+        ("project --details project/bad.jsonl", "not an earlier output"),
+        ("project --plot project/logo.svg", "not an earlier output"),
         ("project/bad.jsonl", "not a HumanEval infilling file"),
         ("project/bad.jsonl.gz", "Not a gzipped file"),
         ("project/bad.jsonl --kind line", "has its own holes"),
     ],
 )
 def test_bad_input_gets_one_sentence(tree, model, capsys, arguments, cause):
-    root = tree({"a.py": "a = 1\n", "bad.jsonl": '{"prompt": 1}', "bad.jsonl.gz": "plain"})
+    files = {"a.py": "a = 1\n", "bad.jsonl": '{"prompt": 1}', "bad.jsonl.gz": "plain"}
+    root = tree(files := files | {"__init__.py": "", "logo.svg": "<svg/>"})
     assert main(["eval", *arguments.split()]) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
-    assert (root / "a.py").read_text() == "a = 1\n"
+    assert {name: (root / name).read_text() for name in files} == files
+
+
+@pytest.mark.parametrize("picture", ["p.svg", "p.png", "p.pdf"])
+def test_its_own_outputs_are_replaced_and_hold_code_for_the_user_alone(
+    tree, model, capsys, picture
+):
+    secret = made_up_secrets(random.Random(0))[1]
+    tree({"a.py": f"total = 1\n{secret.code}other = 2\n"})
+    outputs = Path("d.jsonl"), Path("answers.jsonl")
+    for _ in range(2):
+        evaluate(capsys, f"--kind line --plot {picture} --details d.jsonl --answers answers.jsonl")
+        for file in outputs:
+            assert os.name != "posix" or file.stat().st_mode & 0o777 == 0o600
+            assert not secret.shows_in(file.read_text())
+            file.chmod(0o644)

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from foretype_lsp.completion.context.disk import Disk, real_path
 from foretype_lsp.completion.context.library import (
     Buffer,
     File,
@@ -20,7 +19,8 @@ from foretype_lsp.completion.context.library import (
 )
 from foretype_lsp.completion.context.rank import Source
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.secrets import is_secret
+from foretype_lsp.privacy.disk import Disk, real_path
+from foretype_lsp.privacy.gate import TextGate
 
 OPEN_FILES = 12  # the most recently opened or edited, which are searched
 SURVEYED_FILES = 16
@@ -53,9 +53,9 @@ class _Survey:
 
 
 class Files:
-    def __init__(self, roots: Iterable[Path], secret_files: tuple[str, ...]) -> None:
+    def __init__(self, roots: Iterable[Path], gate: TextGate) -> None:
         self.roots = frozenset(roots)
-        self.secret_files = secret_files
+        self._gate = gate
         self._library = Library()
         self._buffers: dict[Hashable, Buffer] = {}  # the most recent last
         self._surveys: dict[Hashable, _Survey] = {}
@@ -67,7 +67,7 @@ class Files:
     ) -> None:
         """An open document, under the name that its cursors have. It is read when needed."""
         self.remove(name)
-        self._buffers[name] = Buffer(file, path, family_of(path, language), read)
+        self._buffers[name] = Buffer(file, path, family_of(path, language), read, name)
 
     def remove(self, name: Hashable) -> None:
         self._changes[name] += 1
@@ -95,6 +95,8 @@ class Files:
                 self.prepare(name, QUIET_SECONDS)
             else:
                 self._start(name, self._buffers[name], survey.done.offset if survey.done else 0)
+            if not delay:  # it has just been opened
+                self._library.scan(self._buffers[name])
 
         self._timers[name] = asyncio.get_running_loop().call_later(delay, start)
 
@@ -109,7 +111,7 @@ class Files:
         if buffer is None or buffer.file is None:
             return cursor
         real = buffer.real = buffer.real or await asyncio.to_thread(real_path, buffer.file)
-        return replace(cursor, file=real) if self._is_secret(real) else cursor
+        return replace(cursor, file=real) if self._gate.is_secret(real) else cursor
 
     def refresh(self, cursor: Cursor) -> None:
         """Index the part of the file that the cursor is in, if it is new, for later requests."""
@@ -146,8 +148,9 @@ class Files:
         opened = [file for _, file in others if file]
         imported = around.imported if imports else ()
         # Each file once, never a copy of the cursor's own, and no secret under any of its names.
-        barred = {it.identity for it in (*opened, *dict(imported)) if self._is_secret(*it.names)}
-        barred.add(around.identity)
+        is_secret = self._gate.is_secret
+        barred = {it.identity for it in (*opened, *dict(imported)) if is_secret(*it.names)}
+        barred |= {around.identity, *around.barred}
         sources = [Source(cursor.path, index, offset=offset) for offset, index in around.parts]
         basis: set[Hashable] = {*around.steps}
 
@@ -165,14 +168,15 @@ class Files:
                 sources.append(Source(file.path, index, 0.85, names=names))
                 basis.update((it,) for it in names.values() if it in index.outline.definitions)
         for age, file in enumerate(opened if open_files else ()):
-            if admit(file):
+            if file.index.lines and file.circle in (None, around.circle) and admit(file):
                 weight = (0.95 - 0.01 * age) * (1 if file.language == around.language else 0.6)
                 sources.append(Source(file.path, file.index, weight))
-        edited = [it for it in edited if not self._is_secret(it.path, it.file, it.real)]
+        edited = [it for it in edited if not is_secret(it.path, it.file, it.real, it.name)]
         return Ready(sources, frozenset(basis), len(cursor.text) - around.length, edited)
 
-    def _is_secret(self, *names: Path | str | None) -> bool:
-        return any(is_secret(name, self.secret_files) for name in names if name)
+    @property
+    def _disk(self) -> Callable[[], Disk]:
+        return partial(Disk, self.roots, self._gate)
 
     def _others(self, own: Hashable) -> list[tuple[Buffer, Future[File | None]]]:
         """The other open files, the most recent first, each with its reading begun."""
@@ -183,7 +187,7 @@ class Files:
                 buffer.reading = None
         readings = []
         for buffer in others[:OPEN_FILES]:
-            buffer.reading = buffer.reading or self._library.read(buffer)
+            buffer.reading = buffer.reading or self._library.read(buffer, self._disk)
             readings.append((buffer, buffer.reading))
         return readings
 
@@ -193,8 +197,7 @@ class Files:
             survey.running = survey.running or self._submit(own, offset)
 
     def _submit(self, own: Buffer, offset: int) -> Future[Surroundings | None]:
-        disk = partial(Disk, self.roots, self.secret_files)
-        return self._library.survey(own, offset, list(self._buffers.values()), disk)
+        return self._library.survey(own, offset, list(self._buffers.values()), self._disk)
 
     def _survey(self, name: Hashable) -> _Survey:
         survey = self._surveys[name] = self._surveys.pop(name, _Survey())

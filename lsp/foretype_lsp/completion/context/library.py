@@ -1,29 +1,21 @@
 """Reads and indexes files on one background thread. The event loop takes what is ready."""
 
-import logging
 import os
-import traceback
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from foretype_lsp.completion.context.disk import (
-    MAX_CHARACTERS,
-    Disk,
-    Identity,
-    identity,
-    real_path,
-    whole_lines,
-)
+from foretype_inference.tasks import explain
 from foretype_lsp.completion.context.imports import Importer, Names
 from foretype_lsp.completion.context.index import Index
 from foretype_lsp.completion.cursor import display_path
 from foretype_lsp.completion.languages import language_of
+from foretype_lsp.privacy.disk import MAX_CHARACTERS, Disk, Identity, identity, lendable, real_path
+from foretype_lsp.privacy.masks import masked, scan_ahead
 
-logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MAX_IMPORTED_FILES = 24
@@ -38,10 +30,11 @@ class File:
     """One reading of a file."""
 
     path: str
-    names: tuple[Path | str, ...]  # every name that it was reached by, for the rule on secrets
+    names: tuple[Hashable, ...]  # every name that it was reached by, for the rule on secrets
     identity: Hashable
     language: str
     index: Index
+    circle: Path | None = None  # if given, it lends only to the files of this one
 
 
 @dataclass(frozen=True)
@@ -55,6 +48,8 @@ class Surroundings:
     steps: tuple[int, ...]  # which parts of it were
     parts: tuple[tuple[int, Index], ...]  # each with its offset
     imported: tuple[tuple[File, Names], ...]
+    circle: Path | None
+    barred: frozenset[Hashable]  # open files that may lend no longer
 
 
 @dataclass(eq=False)
@@ -65,6 +60,7 @@ class Buffer:
     path: str
     language: str
     read: Callable[[], str] = field(repr=False)  # called on the background thread
+    name: Hashable = None  # the server's, which may be an address
     real: Path | None = None  # where its links lead, once that is known
     reading: Future[File | None] | None = None  # of the present text
 
@@ -82,10 +78,12 @@ class Library:
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    def read(self, buffer: Buffer) -> Future[File | None]:
-        return self._submit(
-            lambda: self._file(buffer.file, buffer.path, buffer.language, buffer.read())
-        )
+    def read(self, buffer: Buffer, disk: Callable[[], Disk]) -> Future[File | None]:
+        return self._submit(lambda: self._open_file(buffer, disk()))
+
+    def scan(self, buffer: Buffer) -> None:
+        """So that the first key at a place in a large file finds its lines scanned for secrets."""
+        self._submit(lambda: scan_ahead(buffer.read()))
 
     def survey(
         self, own: Buffer, offset: int, others: list[Buffer], disk: Callable[[], Disk]
@@ -97,9 +95,7 @@ class Library:
             try:
                 return job()
             except Exception as error:  # a suggestion with less context is better than none
-                # The frames without the message, which may quote a document.
-                frames = "".join(traceback.format_tb(error.__traceback__))
-                logger.error("%s\n%s", type(error).__name__, frames)
+                explain(error)
                 return None
 
         return self._thread.submit(guarded)
@@ -108,7 +104,7 @@ class Library:
         text = own.read()
         steps = steps_of(text, offset)
         cuts = (_part(text, step) for step in steps)
-        parts = tuple((start, self._index(part, own.language)) for start, part in cuts)
+        parts = tuple((start, self._index(masked(part), own.language)) for start, part in cuts)
         itself = identity(own.file) if own.file else None
         imported: list[tuple[File, Names]] = []
         if own.file:
@@ -121,7 +117,9 @@ class Library:
                 if not exists or identity(file) == itself:
                     return None
                 buffer = buffer or buffers.get(real_path(file))
-                return whole_lines(buffer.read()) if buffer else disk.read(file)
+                if not buffer:
+                    return disk.read(file)
+                return lendable(buffer.read()) if disk.lends(file) else None
 
             importer = Importer(own.language, disk.roots, read)
             room = MAX_IMPORTED_CHARACTERS
@@ -131,10 +129,18 @@ class Library:
                     break
                 path = display_path(file, disk.roots)
                 imported.append((self._file(file, path, own.language, importer.texts[file]), names))
-        return Surroundings(itself, own.language, len(text), offset, steps, parts, tuple(imported))
+        lending = (other.file for other in others if other.file and other.reading)
+        barred = frozenset(identity(file) for file in lending if not disk.lends(file))
+        place = itself, own.language, len(text), offset, steps
+        return Surroundings(*place, parts, tuple(imported), disk.circle(own.file), barred)
+
+    def _open_file(self, buffer: Buffer, disk: Disk) -> File:
+        text = lendable(buffer.read()) if not buffer.file or disk.lends(buffer.file) else ""
+        file = self._file(buffer.file, buffer.path, buffer.language, text)
+        return replace(file, names=(*file.names, buffer.name), circle=disk.circle(buffer.file))
 
     def _file(self, file: Path | None, path: str, language: str, text: str) -> File:
-        index = self._index(whole_lines(text), language)
+        index = self._index(text, language)
         if file is None:
             return File(path, (path,), object(), language, index)
         return File(path, (file, real_path(file)), identity(file), language, index)

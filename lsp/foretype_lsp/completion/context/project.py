@@ -11,6 +11,7 @@ from foretype_lsp.completion.context.files import Files, Ready
 from foretype_lsp.completion.context.pack import Excerpt, locate, pack, shown_anyway
 from foretype_lsp.completion.context.rank import Place, rank
 from foretype_lsp.completion.cursor import Cursor
+from foretype_lsp.privacy.gate import TextGate
 
 SOURCES = ("same-file", "open-files", "imports")
 REMEMBERED_FILES = 16
@@ -36,7 +37,8 @@ class Project:
     """Use it from one event loop. The server tells `files` what the editor does."""
 
     def __init__(self, roots: Iterable[Path], secret_files: tuple[str, ...] = ()) -> None:
-        self.files = Files(roots, secret_files)
+        self.gate = TextGate(secret_files)
+        self.files = Files(roots, self.gate)
         # With the characters before and after the cursor at the last request.
         self._in_force: dict[Hashable, tuple[Choice, int, int]] = {}
 

@@ -1,0 +1,87 @@
+"""Text with its secrets starred out. The length stays, and so every offset does."""
+
+import re
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+
+from foretype_lsp.privacy.shapes import Span, is_named_by, lone_value, secrets_in
+
+MASK = "*"
+_MOST_CLEAN_LINES = 400_000
+_MOST_AHEAD, _PART = 4_000_000, 2000  # characters
+_BASE64 = "[A-Za-z0-9+/=]"
+# What code puts between the lines of a key.
+_GLUE = r"""(?:\\+[rn]?|[\s"'`,#;>.]|\+(?=[\s"'])|//\ |\*\ |\bb(?=["']))*+"""
+_KIND = r"[A-Z0-9\ ]{0,24}PRIVATE\ KEY(?:\ BLOCK)?\ ?-{4,5}"
+_LINES = rf"(?:{_GLUE}{_BASE64}{{16,}}+)++"
+_AFTER_BEGIN = re.compile(
+    rf"""(?:BEGIN\ {_KIND}|Private-Lines:\ \d+)
+    (?:{_GLUE}(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*+)*+
+    (?P<key>{_LINES}(?:{_GLUE}{_BASE64}++(?={_GLUE}(?:-|=|Private-MAC|\Z))){{0,2}})""",
+    re.VERBOSE,
+)
+_KEY_TEXT = re.compile(rf"\\+[rn]|({_BASE64}+)")
+_KEY_FILE = re.compile(rf"\s*+(?:-+\ ?BEGIN\ {_KIND}|PuTTY-User-Key-File-)", re.VERBOSE)
+
+# Hashes of the lines that are known to hold nothing, so that a key scans only what it changed.
+_clean: set[int] = set()
+
+
+def masked(text: str) -> str:
+    parts: list[str] = []
+    done = 0
+    for start, end in secret_spans(text):
+        if end > done:
+            parts += text[done:start], MASK * (end - max(start, done))
+            done = end
+    return "".join([*parts, text[done:]]) if parts else text
+
+
+def secret_spans(text: str) -> list[Span]:
+    """In order. They may overlap, and hold no line break."""
+    return sorted([*_in_lines(text.split("\n")), *_in_private_keys(text)])
+
+
+def scan_ahead(text: str) -> None:
+    """For a background thread, which gives way between the parts."""
+    for start in range(0, min(len(text), _MOST_AHEAD), _PART):
+        secret_spans(
+            text[text.rfind("\n", max(0, start - _PART), start) + 1 or start : start + _PART]
+        )
+        time.sleep(0)
+
+
+def is_key_file(text: str) -> bool:
+    return bool(_KEY_FILE.match(text, 0, 200))
+
+
+def _in_lines(lines: list[str]) -> Iterator[Span]:
+    hashes = list(map(hash, lines))
+    if len(_clean) > _MOST_CLEAN_LINES:
+        _clean.clear()
+    if not (unknown := set(hashes).difference(_clean)):
+        return
+    offset = counted = 0
+    for number in [number for number, it in enumerate(hashes) if it in unknown]:
+        line = lines[number]
+        spans, lone = _scan(line)
+        if not (spans or lone):
+            _clean.add(hashes[number])
+            continue
+        if lone and number and is_named_by(lines[number - 1], line, line[slice(*lone)]):
+            spans = [*spans, lone]
+        offset += sum(map(len, lines[counted:number])) + number - counted
+        counted = number
+        yield from ((offset + start, offset + end) for start, end in spans)
+
+
+@lru_cache(maxsize=256)
+def _scan(line: str) -> tuple[list[Span], Span | None]:
+    return secrets_in(line), lone_value(line)
+
+
+def _in_private_keys(text: str) -> Iterator[Span]:
+    if "PRIVATE KEY" in text or "Private-Lines" in text:
+        for block in _AFTER_BEGIN.finditer(text):
+            yield from (it.span() for it in _KEY_TEXT.finditer(text, *block.span("key")) if it[1])

@@ -1,0 +1,101 @@
+"""What is a secret by its shape, and what is ordinary code."""
+
+import random
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from foretype_lsp.privacy import masks
+from foretype_lsp.privacy.masks import masked
+from support.cases import Model, complete
+from support.limits import run_capped
+from support.made_up_secrets import made_up_secrets
+
+SECRETS = made_up_secrets(random.Random(0))
+
+
+def test_every_shape_is_masked_whatever_chance_gives():
+    for seed in range(40):
+        for secret in made_up_secrets(random.Random(seed)):
+            text = masked(f"import os\n{secret.code}main()\n")
+            assert not secret.shows_in(text), (seed, secret.shape)
+            assert len(text) == len(secret.code) + 17
+            assert text.startswith("import os\n") and text.endswith("\nmain()\n")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'api_key = os.environ["SHOP_API_KEY_V2"]',
+        'token = "IDENTIFIER"',
+        'password = form.cleaned_data["password2"]',
+        'SECRET_HEADER = "X-Amz-Security-Token"',
+        'key = "user_profile_settings_v2"',
+        "secret = derive_x25519_shared_key(peer)",
+        'url = f"postgres://{user}:{password}@{host}/shop"',
+        'url = "http://localhost:8080/users/@me"',
+        "# see commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        'if line == "-----BEGIN RSA PRIVATE KEY-----":',
+        'LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"',
+        "func ParsePKCS8PrivateKeyFromPEMWithRSA256(der []byte) error {",
+    ],
+)
+def test_ordinary_code_stays(line):
+    assert masked(line) == line
+
+
+def test_few_lines_of_the_standard_library_are_masked():
+    files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    texts = [file.read_text(encoding="utf-8") for file in files]
+    pairs = [
+        it for text in texts for it in zip(text.split("\n"), masked(text).split("\n"), strict=True)
+    ]
+    assert len(pairs) > 50_000
+    assert sum(line != other for line, other in pairs) < len(pairs) / 10_000
+
+
+async def test_a_key_scans_only_its_own_line_and_the_prompt_stands_still(monkeypatch):
+    above = "".join(secret.code for secret in SECRETS) + "".join(f"a{n} = {n}\n" for n in range(99))
+    model, scanned, scan = Model([]), [], masks.secrets_in
+    await complete(above + "total = a▮", model)
+    monkeypatch.setattr(masks, "secrets_in", lambda line: scanned.append(line) or scan(line))
+    await complete(above + "total = a1▮", model)
+    assert scanned == ["total = a1"]
+    assert model.requests[1].prefix == model.requests[0].prefix + "1"
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret.shape)
+async def test_no_edge_of_a_request_uncovers_a_secret(secret):
+    reach, model = 12 * 1024, Model([])
+    for cut in range(0, len(secret.code), max(3, len(secret.code) // 25)):
+        filler = "\n" * (reach - cut)
+        await complete(f"{secret.code}{filler}▮{filler}{secret.code}", model, invoked=True)
+        await complete(f"{secret.code[:cut]}▮{secret.code[cut:]}", model, invoked=True)
+    assert model.requests
+    assert not any(secret.shows_in(it.prefix + it.suffix) for it in model.requests)
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret.shape)
+async def test_a_secret_is_never_suggested(secret):
+    for cut in (0, secret.code.index(secret.core[:10])):
+        model = Model([secret.code[cut:]])
+        found = await complete(f"x = 1\n{secret.code[:cut]}▮", model, invoked=True)
+        assert not secret.shows_in(found.text)
+
+
+async def test_a_copied_mask_is_not_suggested_and_other_stars_are():
+    model = Model(['"********"', "\n"])
+    found = await complete(f"{SECRETS[1].code}other = ▮", model, invoked=True)
+    assert (found.text, "secret" in found.reason) == ("", True)
+    assert (await complete("rule = ▮", model, invoked=True)).text == '"********"'
+
+
+def test_no_line_takes_long():
+    program = """
+from foretype_lsp.privacy.masks import masked
+for part in ('"', "key=", "a", "sk-", "://a:", "eyJ", "key='a", "aB1", " ", "password = ", "key:a.",
+             "-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY-----" + "A" * 16 + " ", "\\\\"):
+    masked("key " + part * (250_000 // len(part)))
+"""
+    assert run_capped("-c", program).returncode == 0
