@@ -21,13 +21,12 @@ from foretype_inference.api import (
     Weights,
 )
 from foretype_inference.user_files import read_toml
-from foretype_lsp.privacy.ignore import MAX_PATTERN_LENGTH
 from foretype_lsp.privacy.masks import masked
 from foretype_lsp.privacy.names import is_pattern
 
 T = TypeVar("T")
 
-MAX_PATTERNS = 1000  # from one source
+MAX_PATTERNS, MAX_PATTERN_CHARACTERS = 1000, 32_000  # from one source
 MAX_KEYS = 1000
 _LONGEST_QUOTE = 100  # characters of a bad key or value
 
@@ -75,9 +74,13 @@ def _threshold(value: object) -> object | None:
 
 
 def _patterns(value: object) -> tuple[str, ...] | None:
-    items = value.split(",") if isinstance(value, str) else value
+    items = (
+        re.split(r",(?![^{},]*+(?:,[^{},]*+){0,7}\})", value) if isinstance(value, str) else value
+    )
     if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
-        fits = len(items) <= MAX_PATTERNS and all(len(it) <= MAX_PATTERN_LENGTH for it in items)
+        # Each choice in braces is a pattern of its own.
+        size = sum(len(it) * (1 + it.count(",")) for it in items)
+        fits = len(items) <= MAX_PATTERNS and size <= MAX_PATTERN_CHARACTERS
         return tuple(it.strip() for it in items) if fits and all(map(is_pattern, items)) else None
     return None
 
@@ -162,8 +165,9 @@ class Settings:
     secret_files: tuple[str, ...] = _setting(
         (),
         Kind(
-            f"a list of .gitignore patterns, with a limit of {MAX_PATTERNS:,} patterns of "
-            f"{MAX_PATTERN_LENGTH:,} characters and no range that runs backwards",
+            f"a list of .gitignore patterns, with a limit of {MAX_PATTERNS:,} patterns and "
+            f"{MAX_PATTERN_CHARACTERS:,} characters, no range that runs backwards, "
+            "and in each at most one {a,b} of up to 8 choices",
             "PATTERN,...",
             _patterns,
         ),

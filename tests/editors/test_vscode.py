@@ -63,7 +63,7 @@ FILES = {
     "sizes.ipynb": notebook(SIZES, "window_depth"),
     "report.py": INFILL.before + INFILL.after,
     "spare.py": POINT,
-    "twice.py": f"{AREA}\nsize = are",
+    "twice.py": POINT + "        self.z\n" + POINT + "        self.z",
     "vector.py": VECTOR,
 }
 
@@ -155,14 +155,14 @@ def test_several_lines(window, tmp_path):
 
 
 def test_two_cursors_get_only_what_fits_both(window):
-    def add_cursor():
-        line = window.editor.locator(".view-line", has_text="marker").first
+    def add_cursor(text):
+        line = window.editor.locator(".view-line", has_text=text).first
         line.click(modifiers=["Alt"], position={"x": 400, "y": 5})
 
     window.open("depths.py")
     window.press("Enter")
     window.wait_for_ghost_text(BODY)
-    add_cursor()
+    add_cursor("marker")
     until(window.ghost_text, lambda text: not text)
     window.press("Enter")
     window.command("Foretype: Suggest Now")
@@ -170,11 +170,11 @@ def test_two_cursors_get_only_what_fits_both(window):
     assert "other.x" not in window.save("depths.py").replace(VECTOR, "")
 
     window.open("twice.py")
-    window.press("Shift+Alt+ArrowUp")
-    window.type("a(")
-    window.wait_for_ghost_text("width, height")
+    add_cursor("self.z")
+    window.type(" = ")
+    window.wait_for_ghost_text("z")
     window.press("Tab")
-    assert window.save("twice.py").count("size = area(width, height)") == 2
+    assert window.save("twice.py").count("self.z = z") == 2
 
 
 def test_accept_a_word_then_a_line_then_dismiss(window):

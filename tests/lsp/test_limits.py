@@ -159,6 +159,21 @@ async def test_an_odd_change_is_applied_or_marks_the_document(wire):
 
 
 @in_module_loop
+@pytest.mark.parametrize(
+    ("length", "text"),
+    [(b"-1", "a"), (b"9", "a" * 20_000), (b"%d", None)],
+    ids=["negative", "short", "null"],
+)
+async def test_a_change_in_a_bad_frame_marks_the_document(wire, length, text):
+    wire.open("old = ")
+    params = {"textDocument": {"uri": URI, "version": 1}, "contentChanges": [{"text": text}]}
+    body = body_of("textDocument/didChange", params)
+    wire.write(b"Content-Length: %b\r\n\r\n%b" % (length.replace(b"%d", b"%d" % len(body)), body))
+    assert await wire.suggestion() == ""
+    assert "out of step" in wire.told[-1]
+
+
+@in_module_loop
 async def test_odd_requests_are_answered(wire):
     wire.write(framed(usage(b"{}"), b"content-type: a\r\ncontent-length:%d\r\n\r\n"))
     assert "result" in await wire.reply(7)

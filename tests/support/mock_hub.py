@@ -16,6 +16,7 @@ class MockHub(ThreadingHTTPServer):
         self.statuses = {}  # hub id -> the status of every answer about it
         self.claimed_sizes = {}  # file name -> bytes
         self.requests = []
+        self.tokens = set()
 
     def fetched(self):
         return [path.split("/", 5)[5] for verb, path in self.requests if is_fetch(verb, path)]
@@ -29,6 +30,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, self.path.split("?")[0]
         hub.requests.append((self.command, path))
+        hub.tokens.add(self.headers["Authorization"])
         hub_id, _, rest = path.removeprefix("/api/models").lstrip("/").partition("/resolve/")
         name = rest.partition("/")[2]
         if hub_id in hub.statuses:

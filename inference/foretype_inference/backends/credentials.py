@@ -1,7 +1,6 @@
 """What proves a user to a team's server, and which host may be shown it."""
 
 import hashlib
-import ipaddress
 import json
 import os
 import shlex
@@ -11,11 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from platformdirs import user_state_path
 
 from foretype_inference.api import ForetypeError
+from foretype_inference.hosts import Host
 from foretype_inference.user_files import read_toml
 
 # Each key of the file, and the variable that wins over it.
@@ -26,8 +25,7 @@ _VARIABLES = {
     "ca-file": "FORETYPE_CA_FILE",
 }
 _SECRETS = ("password", "api-key")
-_PLAIN_TEXT, _PLAIN_TEXT_HOSTS = "allow-plain-text", "FORETYPE_PLAIN_TEXT_HOSTS"
-_PORTS = {"http": 80, "https": 443, "mqtt": 1883, "mqtts": 8883}
+_PLAIN_TEXT = "allow-plain-text"
 
 
 @dataclass(frozen=True)
@@ -48,55 +46,27 @@ class Credentials:
             ) from None
 
 
-@dataclass(frozen=True)
-class _Target:
-    scheme: str
-    host: str
-    port: int
-
-    @property
-    def names(self) -> tuple[str, str]:
-        """As a user may write it; the exact one last."""
-        return self.host, f"{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
-
-    @property
-    def keys(self) -> tuple[str, ...]:
-        return ("username", "password") if self.scheme.startswith("mqtt") else ("api-key",)
-
-    @property
-    def is_private(self) -> bool:
-        """Whether nobody on the network can read what is sent."""
-        with suppress(ValueError):
-            if ipaddress.ip_address(self.host).is_loopback:
-                return True
-        return self.scheme.endswith("s") or self.host == "localhost"
-
-
 def read_credentials(config_folder: Path, url: str) -> Credentials:
     """What may go to this backend or broker: the variables, over what is stored for its host."""
-    target = _target(url)
+    host = Host.of(url)
+    keys = ("username", "password") if host.scheme.startswith("mqtt") else ("api-key",)
     named = os.environ.get("FORETYPE_CREDENTIALS")
     path = Path(named).expanduser() if named else config_folder / "credentials.toml"
     stored = _read(path) if named or path.exists() else {}
     tables = {name.lower(): it for name, it in stored.items() if isinstance(it, dict)}
-    own = {key: it for name in target.names for key, it in tables.get(name, {}).items()}
-    given = {key: value for key in target.keys if (value := os.environ.get(_VARIABLES[key]))}
-    values = {key: own[key] for key in target.keys if own.get(key)}
-    loose = {key: stored[key] for key in target.keys if stored.get(key) and not values}
-    if loose.keys() <= given.keys():
+    own = {key: it for name in host.spellings for key, it in tables.get(name, {}).items()}
+    values = {key: it for key in keys if (it := os.environ.get(_VARIABLES[key]) or own.get(key))}
+    loose = {key: stored[key] for key in keys if stored.get(key) and key not in values}
+    if loose and _owner(path, loose) not in (None, host.identity):
         loose = {}
-    owner = _owner(path, loose) if loose else None
-    values = (loose if owner in (None, target.names[1]) else {}) | values | given
 
-    allowed = os.environ.get(_PLAIN_TEXT_HOSTS, "").lower().replace(",", " ").split()
-    is_allowed = target.is_private or own.get(_PLAIN_TEXT) or set(allowed) & set(target.names)
-    if not is_allowed and values.keys() & _SECRETS:
+    if (values | loose).keys() & _SECRETS and not (host.may_carry_secrets or own.get(_PLAIN_TEXT)):
         raise ForetypeError(
-            f"The password or key would cross the network to {target.host} in plain text; use "
-            f'{target.scheme}s://, or put {_PLAIN_TEXT} = true under ["{target.host}"] in {path}.'
+            f"The password or key would cross the network to {host.name} in plain text; use "
+            f'{host.scheme}s://, or put {_PLAIN_TEXT} = true under ["{host.name}"] in {path}.'
         )
-    if loose and owner is None and _owner(path, loose, target.names[1]) != target.names[1]:
-        values = given  # another editor was first
+    if loose and (_owner(path, loose) or _owner(path, loose, host.identity)) == host.identity:
+        values |= loose
     ca_file = None
     if named_ca := os.environ.get(_VARIABLES["ca-file"]):
         ca_file = Path(named_ca).expanduser()
@@ -105,15 +75,6 @@ def read_credentials(config_folder: Path, url: str) -> Credentials:
     return Credentials(
         values.get("username"), values.get("password"), values.get("api-key"), ca_file
     )
-
-
-def _target(url: str) -> _Target:
-    try:
-        parts = urlsplit(url)
-        scheme = parts.scheme.rpartition("+")[2]
-        return _Target(scheme, parts.hostname or "", parts.port or _PORTS[scheme])
-    except (ValueError, KeyError):
-        raise ForetypeError("The backend's URL has no valid host and port.") from None
 
 
 def _owner(path: Path, values: dict[str, str], claimant: str | None = None) -> str | None:
@@ -155,6 +116,10 @@ def _read(path: Path) -> dict[str, Any]:
         raise ForetypeError(
             f"The credentials file {path} may hold only {', '.join(_VARIABLES)}, each as text, and "
             f'{_PLAIN_TEXT} under a host, whose name needs quotes: ["gpu.example.com"].'
+        )
+    if any("/" in name for name in values):
+        raise ForetypeError(
+            f'In {path}, name a host alone, as in ["gpu.example.com"], not its URL.'
         )
     if os.name == "posix" and mode & 0o077 and any(key in _SECRETS for key, _ in entries):
         raise ForetypeError(

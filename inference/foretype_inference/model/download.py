@@ -8,6 +8,7 @@ from typing import Any
 
 from huggingface_hub import (
     HfApi,
+    constants,
     errors,
     get_hf_file_metadata,
     hf_hub_download,
@@ -17,6 +18,7 @@ from huggingface_hub import (
 from tqdm import tqdm
 
 from foretype_inference.api import ForetypeError, State, StateListener
+from foretype_inference.hosts import Host
 from foretype_inference.model import files
 from foretype_inference.model.presets import Config
 
@@ -58,7 +60,7 @@ def download(hub_id: str, report: StateListener, check_fits: Callable[[Config], 
         wanted = [name for name in files.OPTIONAL if name in offered]
         wanted += [files.TOKENIZER, *files.weight_names(folder)]
         sizes = {
-            name: get_hf_file_metadata(hf_hub_url(hub_id, name)).size or 0
+            name: get_hf_file_metadata(hf_hub_url(hub_id, name), token=_token()).size or 0
             for name in wanted
             if not (folder / name).is_file()
         }
@@ -96,8 +98,13 @@ def download_tokenizer(hub_id: str, report: StateListener) -> Path:
         return _fetch(hub_id, files.TOKENIZER).parent
 
 
+def _token() -> bool | None:
+    """None lets the client send the user's token, which a mirror without TLS must not get."""
+    return None if Host.of(constants.ENDPOINT).may_carry_secrets else False
+
+
 def _offered(hub_id: str) -> set[str]:
-    listing = HfApi().model_info(hub_id, timeout=_LISTING_SECONDS).siblings or []
+    listing = HfApi(token=_token()).model_info(hub_id, timeout=_LISTING_SECONDS).siblings or []
     return {file.rfilename for file in listing}
 
 
@@ -128,7 +135,7 @@ def _fetch(hub_id: str, name: str, progress: _Progress | None = None, done: int 
             if progress:
                 progress.reach(done + self.n)
 
-    return Path(hf_hub_download(hub_id, name, tqdm_class=Bar))
+    return Path(hf_hub_download(hub_id, name, tqdm_class=Bar, token=_token()))
 
 
 @contextmanager

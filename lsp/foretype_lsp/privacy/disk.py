@@ -9,7 +9,7 @@ from pathlib import Path
 
 from foretype_inference.api import ForetypeError
 from foretype_lsp.privacy.gate import TextGate
-from foretype_lsp.privacy.ignore import Ignores, repository_of
+from foretype_lsp.privacy.ignore import Ignores, Stamps, repository_of
 from foretype_lsp.privacy.masks import is_key_file, masked
 
 logger = logging.getLogger(__name__)
@@ -38,10 +38,10 @@ def identity(file: Path) -> Identity:
 class Disk:
     """Made anew for each job, since it remembers the ignore rules."""
 
-    def __init__(self, roots: Iterable[Path], gate: TextGate) -> None:
+    def __init__(self, roots: Iterable[Path], gate: TextGate, stamps: Stamps | None = None) -> None:
         self.roots = sorted(map(real_path, roots))
         self._gate = gate
-        self._ignores = Ignores(self.roots)
+        self._ignores = Ignores(self.roots, stamps)
 
     def holds(self, path: Path) -> bool:
         return any(path.is_relative_to(root) for root in self.roots)

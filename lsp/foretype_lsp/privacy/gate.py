@@ -8,6 +8,7 @@ from typing import Protocol
 
 from foretype_inference.api import ForetypeError, Request, Snippet
 from foretype_lsp.privacy.masks import MASK, is_key_file, masked, secret_spans
+from foretype_lsp.privacy.named import LINES_ABOVE
 from foretype_lsp.privacy.names import is_secret_name
 
 SECRET_FILE = "This file may hold secrets, so it gets no suggestions."
@@ -93,7 +94,7 @@ def shows_secret(suggestion: str, cursor: Position, request: Request) -> bool:
 
 
 def _lines_around(cursor: Position) -> tuple[str, str]:
-    """From the start of the line above to the end of the cursor's own."""
+    """The lines above that may name a value, and the cursor's own."""
     before = cursor.text[max(0, cursor.offset - _MARGIN) : cursor.offset]
     after = cursor.text[cursor.offset : cursor.offset + _MARGIN]
-    return "\n".join(before.rsplit("\n", 2)[-2:]), after.partition("\n")[0]
+    return "\n".join(before.split("\n")[-LINES_ABOVE - 1 :]), after.partition("\n")[0]

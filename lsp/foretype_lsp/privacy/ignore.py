@@ -36,14 +36,17 @@ class _Config:
     any_case: bool
 
 
+Stamps = dict[Path, tuple[int, int] | None]
 _Layer = tuple[Path, bytes, bool]  # a folder, the rules that start there, and whether case is free
 
 
 class Ignores:
     """Reads each folder's rules once, so make it anew for each job."""
 
-    def __init__(self, roots: list[Path]) -> None:
+    def __init__(self, roots: list[Path], stamps: Stamps | None = None) -> None:
+        """It notes in `stamps` each file of rules that it looks for."""
         self._roots = roots
+        self._stamps = {} if stamps is None else stamps
         self._folders: dict[Path, list[_Layer] | None] = {}
 
     def has(self, file: Path) -> bool:
@@ -68,9 +71,25 @@ class Ignores:
         if is_repository or not layers:
             config = _config(folder, int(time.monotonic() / _CONFIG_SECONDS))
             files = _git_folder(folder) / "info" / "exclude", config.global_file
-            layers = [(folder, _content(file), config.any_case) for file in files]
+            layers = [(folder, self._rules_in(file), config.any_case) for file in files]
         own = folder / ".gitignore"
-        return [(folder, b"" if own.is_symlink() else _content(own), layers[0][2]), *layers]
+        return [(folder, b"" if own.is_symlink() else self._rules_in(own), layers[0][2]), *layers]
+
+    def _rules_in(self, file: Path) -> bytes:
+        self._stamps.setdefault(file, _stamp(file))
+        return _content(file)
+
+
+def have_changed(stamps: Stamps) -> bool:
+    return any(_stamp(file) != stamp for file, stamp in stamps.copy().items())
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size
 
 
 def repository_of(folder: Path) -> Path | None:

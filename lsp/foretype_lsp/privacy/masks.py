@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 from functools import lru_cache
 
-from foretype_lsp.privacy.shapes import Span, is_named_by, lone_value, secrets_in
+from foretype_lsp.privacy.named import LINES_ABOVE, Span, is_named_by, lone_value
+from foretype_lsp.privacy.shapes import secrets_in
 
 MASK = "*"
 _MOST_CLEAN_LINES = 400_000
@@ -21,6 +22,10 @@ _AFTER_BEGIN = re.compile(
     (?P<key>{_LINES}(?:{_GLUE}{_BASE64}++(?={_GLUE}(?:-|=|Private-MAC|\Z))){{0,2}})""",
     re.VERBOSE,
 )
+# A key whose lines are each wrapped in other code, such as `echo "…" >> file`.
+_BETWEEN_MARKERS = re.compile(rf"BEGIN\ {_KIND}((?:(?!-----).)*+)-----END", re.VERBOSE | re.DOTALL)
+_FULL_LINE = re.compile(rf"{_BASE64}{{60}}")
+_WRAPPED = re.compile(rf"""{_BASE64}{{16,}}+|(?<=["'>]){_BASE64}{{4,}}+(?=["'<\\])""")
 _KEY_TEXT = re.compile(rf"\\+[rn]|({_BASE64}+)")
 _KEY_FILE = re.compile(rf"\s*+(?:-+\ ?BEGIN\ {_KIND}|PuTTY-User-Key-File-)", re.VERBOSE)
 
@@ -69,7 +74,7 @@ def _in_lines(lines: list[str]) -> Iterator[Span]:
         if not (spans or lone):
             _clean.add(hashes[number])
             continue
-        if lone and number and is_named_by(lines[number - 1], line, line[slice(*lone)]):
+        if lone and is_named_by(lines[max(0, number - LINES_ABOVE) : number], line):
             spans = [*spans, lone]
         offset += sum(map(len, lines[counted:number])) + number - counted
         counted = number
@@ -85,3 +90,6 @@ def _in_private_keys(text: str) -> Iterator[Span]:
     if "PRIVATE KEY" in text or "Private-Lines" in text:
         for block in _AFTER_BEGIN.finditer(text):
             yield from (it.span() for it in _KEY_TEXT.finditer(text, *block.span("key")) if it[1])
+        for block in _BETWEEN_MARKERS.finditer(text):
+            if _FULL_LINE.search(text, *block.span(1)):
+                yield from (it.span() for it in _WRAPPED.finditer(text, *block.span(1)))

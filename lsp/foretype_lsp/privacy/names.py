@@ -1,6 +1,7 @@
 """Which names mark a file as secret."""
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -15,24 +16,35 @@ _NAME = re.compile(
     | .*\.(?:tfvars|tfstate)\.json | .*\.kubeconfig | kubeconfig | id_(?:rsa|dsa|ecdsa|ed25519).*
     | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|s3cfg|boto|my\.cnf|vault-token|dockercfg)
     | (?=.*(?:secret(?!ar|e[^n]|ion)|credential))
-      (?:.*\.(?:json[c5]?|ya?ml|toml|ini|cfg|conf|properties|xml|plist|csv|txt|enc))
+      (?:.*\.(?:json[c5]?|ya?ml|toml|ini|cfg|conf|properties|xml|plist|xcconfig|csv|txt|enc))
     | (?:.*[-_.])? (?:secrets?|credentials?) | service[-_ ]?account.*\.json
-    | \.\w*_history
+    | \.\w*_history | env\.(?:dev|prod|stag|test|local)[a-z]* | .+\.env\.(?:json|ya?ml)
+    | kubeconfig(?:[-_][\w-]*)?(?:\.ya?ml)? | (?:\.(?:npmrc|netrc|pypirc)|credentials)[-_][\w-]*
+    | pgpass\.conf | \.pg_service\.conf | \.?vault[-_]pass(?:word)? | htpasswd | token\.json
+    | key(?:store)?\.properties
+    | (?:.*[-_.\ ])? (?:passwords?|(?:api|access|private)[-_]?keys?) \.(?:json|ya?ml|csv|txt)
     """,
     re.VERBOSE | re.DOTALL,
 )
 # What file managers, browsers, editors and people add to the name of a copy.
 _COPY = re.compile(
     r"""^(?:copy\ of\ |\#) | [-_ ]+copy\b | \ ?\(\d+\)
-    | (?:[~\#]|\.(?:bak|backup|old|orig|local|save|swp|tmp)|[-_. ]?\d++)++$""",
+    | (?:[~\#] | \.(?:bak|backup|old|orig|local|save|swp|tmp|txt|dist|example|sample)
+        | [-_. ]?\d++)++$""",
     re.VERBOSE,
 )
+_MOST_CHOICES = 8
 _PLACES = (".ssh/", ".gnupg/", ".aws/", ".kube/", ".docker/config.json")
 _ADDRESS = re.compile(r"[a-z][\w+.-]+:")  # a drive has one letter
 
 
 def is_pattern(text: str) -> bool:
-    """A range that runs backwards is a slip, and nobody can say what it was to hide."""
+    """With a range that runs backwards, or braces that are not understood, nobody can say what
+    it was to hide."""
+    if len(choices := re.findall(r"\{[^{}]*,[^{}]*\}", text)) > 1:
+        return False
+    if choices and choices[0].count(",") >= _MOST_CHOICES:
+        return False
     return not has_backward_range(_encoded(text.replace("\\", "/")))
 
 
@@ -71,8 +83,17 @@ def _is_listed(path: str, patterns: tuple[str, ...]) -> bool:
 def _matchers(patterns: tuple[str, ...]) -> list[re.Pattern[bytes]]:
     # The leading `**/` also makes a `!` plain text, so no pattern can take back another.
     lines = filter(None, map(_trimmed, (*_PLACES, *patterns)))
-    globs = (f"**/{line}*" if line.endswith("/") else f"**/{line}" for line in lines)
+    globs = (f"**/{it}*" if it.endswith("/") else f"**/{it}" for it in _with_choices(lines))
     return [matcher for text in globs if (matcher := glob(_encoded(text)))]
+
+
+def _with_choices(lines: Iterable[str]) -> Iterator[str]:
+    """Editors read `*.{a,b}` as a choice, and people expect that in an editor's settings."""
+    for line in lines:
+        yield line
+        if found := re.search(r"\{([^{}]*,[^{}]*)\}", line):
+            choices = found[1].split(",")
+            yield from (line[: found.start()] + it + line[found.end() :] for it in choices)
 
 
 def _trimmed(pattern: str) -> str:

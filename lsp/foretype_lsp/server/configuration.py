@@ -85,13 +85,15 @@ class Configuration:
 
     def changed(self, params: Any) -> None:
         """Some clients send the new section; the others must be asked for it."""
+        section, can_ask = dig(params, "settings", SECTION), dig(self._workspace, "configuration")
+        if section is None and not can_ask and dig(params, "settings"):
+            return  # news of another section
         if self._asking:
             self._asking.cancel()
         self._asking = None
         if not self._is_mute:
             self._gate.expect_news()
-        section = dig(params, "settings", SECTION)
-        if section is None and dig(self._workspace, "configuration"):
+        if section is None and can_ask:
             self._asking = spawn(self._ask())
         else:
             self._section, self._is_mute = section, False
@@ -161,7 +163,8 @@ class Configuration:
             are_all = content is not None and b"secret" not in content.replace(b"\0", b"").lower()
         for table in tables:
             for key, value in table.items() if isinstance(table, Mapping) else ():
-                if "secret" in key.lower():
+                is_misplaced = isinstance(value, Mapping) and "secret" in str([*value]).lower()
+                if is_misplaced or "secret" in key.lower():
                     try:
                         found = found.updated({key: value}, "")
                     except ForetypeError:

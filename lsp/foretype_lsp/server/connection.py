@@ -99,6 +99,8 @@ def _mend_context(params: dict[str, Any]) -> None:
 def _mend_numbers(value: Any) -> None:
     """Versions are not used, and a huge line or column is a client's way to say "the end"."""
     if isinstance(value, dict):
+        if not isinstance(value.get("text", ""), str):  # it would be read as its own spelling
+            raise TypeError
         value.pop("rangeLength", None)
         if "uri" in value:
             value["version"] = 0

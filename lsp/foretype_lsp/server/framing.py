@@ -32,7 +32,9 @@ def messages(read: Callable[[], bytes]) -> Iterator[dict[str, Any] | Refused]:
     stream = _Stream(read)
     with suppress(EOFError):
         while True:
-            header, length = stream.header()
+            stray, header, length = stream.header()
+            if stray:
+                yield Refused("A message has a missing or wrong Content-Length.", _fields(stray))
             if length > MAX_MESSAGE_BYTES:
                 reason = f"A message is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB."
                 yield Refused(reason, {})  # at once, since the length may be a lie
@@ -52,14 +54,14 @@ class _Stream:
         self._read = read
         self._data = bytearray()
 
-    def header(self) -> tuple[int, int]:
-        """Its own size, and that of the body."""
-        before, found = self._find(_LENGTH)
-        length = int(found[1])
+    def header(self) -> tuple[bytes, int, int]:
+        """The ends of any JSON that came before it, its own size, and that of the body."""
+        passed, before, found = self._find(_LENGTH)
+        stray, length = passed if b"}" in passed else b"", int(found[1])
         del self._data[: found.end() - 1]
-        after, found = self._find(_BLANK_LINE)
+        _, after, found = self._find(_BLANK_LINE)
         del self._data[: found.end()]
-        return before + after, length
+        return stray, after + (0 if stray else before), length
 
     def body(self, length: int) -> bytearray:
         """Less, if the next header comes first."""
@@ -93,14 +95,15 @@ class _Stream:
         found = self._data.find(b"\n", start, end) >= 0 and _LENGTH.search(self._data, start, end)
         return found.start() if found and found.start() < length else None
 
-    def _find(self, pattern: re.Pattern[bytes]) -> tuple[int, re.Match[bytes]]:
-        """How many bytes come before a match, and the match."""
-        dropped = 0
+    def _find(self, pattern: re.Pattern[bytes]) -> tuple[bytes, int, re.Match[bytes]]:
+        """The two ends of what comes before a match, the size of that, and the match."""
+        passed, dropped = bytearray(), 0
         while not (found := pattern.search(self._data)):
             dropped += max(0, len(self._data) - _OVERLAP)
-            del self._data[:-_OVERLAP]
+            passed += self._data[:-_OVERLAP]
+            del self._data[:-_OVERLAP], passed[_ENDS:-_ENDS]
             self._fill()
-        return dropped + found.start(), found
+        return bytes(passed + self._data[: found.start()]), dropped + found.start(), found
 
     def _fill(self) -> None:
         if not (data := self._read()):

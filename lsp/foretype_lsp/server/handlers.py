@@ -94,7 +94,7 @@ class Session:
             load_settings,
             params,
         )
-        self._following: asyncio.Task[None] | None = None
+        self._following: list[asyncio.Task[None]] = []
         self._pending: dict[Key, asyncio.Task[Suggestion]] = {}
         self._idle = Idle(self._status.silence)
         self._usage = Usage()
@@ -135,7 +135,7 @@ class Session:
 
     async def close(self) -> None:
         self._idle.stop()
-        tasks = [*self._pending.values(), *filter(None, [self._following])]
+        tasks = [*self._pending.values(), *self._following]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -143,9 +143,10 @@ class Session:
         await self._host.close()
 
     def _initialized(self, _: object) -> None:
-        self._following = self._following or keep_running(
-            self._config.follow, self._status.bad_setting
-        )
+        self._following = self._following or [
+            keep_running(self._config.follow, self._status.bad_setting),
+            keep_running(self._workspace.project.files.follow_ignore_rules, self._status.warn),
+        ]
 
     def _refused(self, reason: str, uri: str | None) -> None:
         self._status.warn(reason)

@@ -29,7 +29,7 @@ def test_a_first_version_file_belongs_to_the_hosts_that_it_is_first_used_with(sa
     for _ in range(2):
         assert read(GPU) == Credentials(api_key="key", ca_file=authority)
         assert read("mqtts://broker.example") == Credentials("ann", "pw", ca_file=authority)
-        for url in (OTHER, "vllm+https://gpu.example:8443", "mqtts://gpu.example"):
+        for url in (OTHER, "vllm+https://localhost", "mqtts://gpu.example"):
             assert read(url) == Credentials(ca_file=authority)
     assert (tmp_path / "credentials.toml").read_text() == text
     assert save('api-key = "new"')(OTHER).api_key == "new"
@@ -55,6 +55,7 @@ def test_plain_text_needs_loopback_or_the_hosts_name(save, monkeypatch, scheme):
     read = save(stored + '["gpu.example"]\nallow-plain-text = true\n')
     assert secret("gpu.example") == "s"  # a refusal gave it to no host
     assert secret("other.example") is None
+    assert read(f"{scheme}s://gpu.example") == read(f"{scheme}://gpu.example")
 
     monkeypatch.setenv("FORETYPE_API_KEY", "given")
     monkeypatch.setenv("FORETYPE_MQTT_PASSWORD", "given")
@@ -74,9 +75,15 @@ def test_a_secret_that_others_can_read_is_refused(save):
 
 @pytest.mark.parametrize(
     "text",
-    ['[gpu.example]\napi-key = "canary"', "api-key = canary", 'canary = "a"', "a = " + "[" * 5000],
+    [
+        '[gpu.example]\napi-key = "canary"',
+        "api-key = canary",
+        'canary = "a"',
+        '["https://gpu.example"]',
+        "a = " + "[" * 5000,
+    ],
 )
 def test_a_bad_file_is_not_quoted(save, text):
-    with pytest.raises(ForetypeError, match="The credentials file") as raised:
+    with pytest.raises(ForetypeError, match=r"credentials\.toml") as raised:
         save(text)(GPU)
     assert "canary" not in str(raised.value)

@@ -7,6 +7,7 @@ import pytest
 from huggingface_hub import constants
 
 from foretype_inference.api import ForetypeError
+from foretype_inference.hosts import Host
 from foretype_inference.model import hub as hub_module
 from foretype_inference.model.presets import CPU_DEFAULT, FALLBACKS, GPU_DEFAULT, PRESETS
 from foretype_lsp.progress import LoadingBar
@@ -40,6 +41,16 @@ def locate(model, gpu=False, report=lambda state: None, check_fits=lambda config
 def unplug(hub):
     hub.shutdown()
     hub.server_close()
+
+
+@pytest.mark.parametrize(("is_loopback", "sent"), [(True, "Bearer made-up"), (False, None)])
+def test_the_token_does_not_cross_a_network_in_plain_text(hub, monkeypatch, is_loopback, sent):
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    monkeypatch.setattr(Host, "_is_loopback", is_loopback)
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    hub.models["owner/name"] = MODEL
+    locate("owner/name")
+    assert hub.tokens == {sent}
 
 
 def test_fetches_only_what_the_engine_reads_and_config_first(hub):

@@ -3,6 +3,7 @@
 import pytest
 
 from foretype_lsp.privacy.names import is_secret_name as is_secret
+from foretype_lsp.settings import Settings
 
 DEFINITION = "def levy(canary):\n"
 USE = "from lib.tax import levy\nlevy(▮"
@@ -16,6 +17,7 @@ USE = "from lib.tax import levy\nlevy(▮"
         *("credentials", ".git-credentials", "client_secret_1.json", "secrets.yaml", ".npmrc"),
         *("credentials (1).json", "secrets copy.yaml", "secrets2.yaml", "clientSecret.json"),
         *("server copy 2.p12", "a.p12.bak", "Copy of .netrc", "id_rsa (1)", "#.env#", "key.pem.1"),
+        *("credentials_old", ".netrc.txt", "kubeconfig-prod", "api_keys.json", "prod.env.json"),
         *("untitled:.env", "jar:file:///a.jar!/conf/secrets.yaml", "zipfile:///a.zip::.npmrc"),
     ],
 )
@@ -39,6 +41,11 @@ def test_secret_names(path):
 )
 def test_code_about_secrets_is_ordinary(path):
     assert not is_secret(path)
+
+
+def test_braces_are_a_choice():
+    patterns = Settings().updated({"secretFiles": "a.py,mine.{py,ts}"}, "here").secret_files
+    assert [is_secret(f"mine.{it}", patterns) for it in ("py", "ts", "go")] == [True, True, False]
 
 
 def test_the_users_patterns_only_add():

@@ -29,6 +29,8 @@ def test_every_shape_is_masked_whatever_chance_gives():
     [
         'api_key = os.environ["SHOP_API_KEY_V2"]',
         'token = "IDENTIFIER"',
+        "def sign(secret: Ed25519PrivateKey, password=b64password):",
+        "docker run -u 1000:1000 -p 8080:8080 image",
         'password = form.cleaned_data["password2"]',
         'SECRET_HEADER = "X-Amz-Security-Token"',
         'key = "user_profile_settings_v2"',
@@ -43,6 +45,30 @@ def test_every_shape_is_masked_whatever_chance_gives():
 )
 def test_ordinary_code_stays(line):
     assert masked(line) == line
+
+
+HEX, CHOSEN = "9f3c1be07a5d48e2b6c0d1f4a7e8b923", "Winter2024!x"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"ENV API_KEY {HEX}", f"api_key: &k {HEX}", f'"{{\\"api_key\\": \\"{HEX}\\"}}"'),
+        *(f'API_KEYS = [\n  "old",\n  "{HEX}",  # new\n]', f"api_keys:\n  - a\n\n  - {HEX}"),
+        *(f"<key>API_KEY</key>\n<string>{HEX}</string>", f'API_KEY = os"{HEX}"'),
+        f'variable "api_key" {{\n  type = string\n  default = "{HEX}"\n}}',
+        *(f"- name: DB_PASSWORD\n  value: {CHOSEN}", f'dbPass = "{CHOSEN}"'),
+        *(f'process.env.DB_PASSWORD || "{CHOSEN}"', f'smtp.login(user, "{CHOSEN}")'),
+        *(f'"app:{CHOSEN}@tcp(db:3306)/shop"', f"postgres://ann@srv:{CHOSEN}@db/shop"),
+        *(f"curl -u admin:{CHOSEN} a", f"mysql -u root -p{CHOSEN}", f"IDENTIFIED BY '{CHOSEN}';"),
+        "".join(
+            f'echo "{line}" >> key\n'
+            for line in ("-----BEGIN PRIVATE KEY-----", "Ab1+" * 16, HEX[:12], "-----END")
+        ),
+    ],
+)
+def test_other_ways_to_write_a_secret(text):
+    assert HEX[:8] not in masked(text) and CHOSEN[:8] not in masked(text)
 
 
 def test_few_lines_of_the_standard_library_are_masked():
@@ -95,6 +121,7 @@ def test_no_line_takes_long():
     program = """
 from foretype_lsp.privacy.masks import masked
 for part in ('"', "key=", "a", "sk-", "://a:", "eyJ", "key='a", "aB1", " ", "password = ", "key:a.",
+             "login -", " a:@", "pw=a1!a1!a1! ",
              "-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY-----" + "A" * 16 + " ", "\\\\"):
     masked("key " + part * (250_000 // len(part)))
 """

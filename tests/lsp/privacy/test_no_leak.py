@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from support.lsp_client import ANSWER, ScriptedEditor, until
+from support.lsp_client import ANSWER, PATIENCE_SECONDS, ScriptedEditor, until
 from support.made_up_secrets import made_up_secrets
 
 SECRETS = made_up_secrets(random.Random(1))
@@ -82,6 +82,11 @@ async def test_only_files_of_the_workspace_lend(editor, root, monkeypatch, has_r
         )
         assert "cents" in await snippets_at(editor, uri, 2)
         (root / ".gitignore").write_text("local.py\nb.py\n")
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            while editor.backend("request")[-1]["snippets"]:
+                editor.edit(uri, "s", (2, 999))
+                await editor.suggestion(uri, (2, 999))
+                await asyncio.sleep(0.1)
         assert await snippets_at(editor, uri, 2) == ""
     assert "canary" not in seen(editor)
 
@@ -147,8 +152,13 @@ async def test_an_editor_that_never_answers_gets_what_it_asks_for_and_no_more(ed
 
 @pytest.mark.parametrize(
     "bad",
-    [["mine.py", "[z-a]"], [f"{n}.py" for n in range(200_000)], 'secret-files = ["mine.py"'],
-    ids=["range", "many", "file"],
+    [
+        ["mine.py", "[z-a]"],
+        [f"{n}.py" for n in range(200_000)],
+        'secret-files = ["mine.py"',
+        '[foretype]\nsecret-files = ["mine.py"]',
+    ],
+    ids=["range", "many", "file", "table"],
 )
 async def test_bad_patterns_hold_all_text_until_they_are_mended(editor, tmp_path, monkeypatch, bad):
     (file := tmp_path / "config.toml").touch()
@@ -167,6 +177,7 @@ async def test_bad_patterns_hold_all_text_until_they_are_mended(editor, tmp_path
         file.write_text("")
         push(["mine.py"])
         await until(lambda: editor.statuses[-1]["state"] == "ready")
+        editor.protocol.notify("workspace/didChangeConfiguration", {"settings": {"python": {}}})
         editor.open("file:///a.py", ASKING)
         assert await editor.suggestion("file:///a.py", (0, 99), invoked=True) == ANSWER
     assert "canary" not in seen(editor)

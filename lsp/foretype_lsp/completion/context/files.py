@@ -21,11 +21,13 @@ from foretype_lsp.completion.context.rank import Source
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.privacy.disk import Disk, real_path
 from foretype_lsp.privacy.gate import TextGate
+from foretype_lsp.privacy.ignore import Stamps, have_changed
 
 OPEN_FILES = 12  # the most recently opened or edited, which are searched
 SURVEYED_FILES = 16
 QUIET_SECONDS = 0.5  # after an edit, before the file is indexed again
 ASK_FIRST_SECONDS = 0.02  # indexing would compete with the request for the interpreter
+IGNORE_CHECK_SECONDS = 1.0
 SMALL_TEXT = 32_000  # characters that take only a few milliseconds to index
 
 
@@ -56,6 +58,7 @@ class Files:
     def __init__(self, roots: Iterable[Path], gate: TextGate) -> None:
         self.roots = frozenset(roots)
         self._gate = gate
+        self._stamps: Stamps = {}
         self._library = Library()
         self._buffers: dict[Hashable, Buffer] = {}  # the most recent last
         self._surveys: dict[Hashable, _Survey] = {}
@@ -99,6 +102,16 @@ class Files:
                 self._library.scan(self._buffers[name])
 
         self._timers[name] = asyncio.get_running_loop().call_later(delay, start)
+
+    async def follow_ignore_rules(self) -> None:
+        """Until cancelled, forget what was read whenever they change. No editor reports that."""
+        while True:
+            await asyncio.sleep(IGNORE_CHECK_SECONDS)
+            if await asyncio.to_thread(have_changed, self._stamps):
+                self._stamps = {}
+                self._surveys.clear()
+                for name in list(self._buffers):
+                    self.edited(name)
 
     def close(self) -> None:
         for name in list(self._buffers):
@@ -176,7 +189,7 @@ class Files:
 
     @property
     def _disk(self) -> Callable[[], Disk]:
-        return partial(Disk, self.roots, self._gate)
+        return partial(Disk, self.roots, self._gate, self._stamps)
 
     def _others(self, own: Hashable) -> list[tuple[Buffer, Future[File | None]]]:
         """The other open files, the most recent first, each with its reading begun."""
