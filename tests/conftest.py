@@ -16,6 +16,17 @@ OUTSIDE_PATHS = (
     "tests/lsp/installation/",
     "tests/test_install.py",
 )
+# And those that run a benchmark, train a model or sit out a deadline.
+SLOW_PATHS = (
+    "tests/inference/backends/test_staying_up.py",
+    "tests/lsp/context/test_bench.py",
+    "tests/lsp/evaluation/test_typing_replay.py",
+    "tests/lsp/privacy/test_no_leak.py",
+    "tests/lsp/test_bench",
+    "tests/lsp/test_infill.py",
+    "tests/lsp/test_two_editors.py",
+    "tests/lsp/test_typing.py",
+)
 OUTSIDE_FIXTURES = {"gpt2", "granite", "smollm2", "test_data"}
 
 
@@ -28,7 +39,7 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [
             item
             for item in items
-            if not item.nodeid.startswith(OUTSIDE_PATHS)
+            if not item.nodeid.startswith(OUTSIDE_PATHS + SLOW_PATHS)
             and OUTSIDE_FIXTURES.isdisjoint(item.fixturenames)
         ]
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 DEFAULT_TOKEN_BUDGET = 1024
+LEAST_TOKEN_BUDGET = 16
 # No tokenizer averages more on real text, so a caller may slice a file to this many
 # characters for each token of the budget without starving the prompt.
 CHARACTERS_PER_TOKEN = 12

@@ -15,6 +15,7 @@ from platformdirs import user_config_path
 
 from foretype_inference.api import (
     DEFAULT_TOKEN_BUDGET,
+    LEAST_TOKEN_BUDGET,
     Device,
     ForetypeError,
     ModelOptions,
@@ -139,10 +140,10 @@ class Settings:
     )
     token_budget: int | None = _setting(
         None,
-        _whole(16),
+        _whole(LEAST_TOKEN_BUDGET),
         f"the most tokens in a prompt (default: {DEFAULT_TOKEN_BUDGET}, or less on a slow machine)",
     )
-    context: int | None = _setting(None, _whole(32), "tokens that the cache holds before it slides")
+    context: int | None = _setting(None, _whole(8), "tokens that the cache holds before it slides")
     chunk: int | None = _setting(None, _whole(1), "prompt tokens computed in one step")
     keep: int | None = _setting(None, _whole(0), "first tokens that a slide of the cache keeps")
     discard: int | None = _setting(None, _whole(1), "tokens that a slide of the cache drops")

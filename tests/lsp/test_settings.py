@@ -48,7 +48,6 @@ def test_every_spelling_of_a_key(key):
         (b'model = "D:\\models"', "single quotes"),
         pytest.param(b"model = " + b"[" * 5000, "deeper than the limit of 100", id="deep list"),
         pytest.param(b"a." * 200_000 + b"a = 1", "deeper than the limit of 100", id="deep key"),
-        (b"context = 8", "context in .* from 32"),
         (None, "Cannot read the settings file"),
     ],
 )

@@ -2,7 +2,14 @@
 
 from dataclasses import asdict, replace
 
-from foretype_inference.api import ModelInfo, ModelOptions, Request, StateListener
+from foretype_inference.api import (
+    LEAST_TOKEN_BUDGET,
+    ForetypeError,
+    ModelInfo,
+    ModelOptions,
+    Request,
+    StateListener,
+)
 from foretype_inference.engine.caches import CachePool
 from foretype_inference.engine.calibration import calibrate
 from foretype_inference.engine.decode import Decoder
@@ -91,6 +98,11 @@ def load_parts(options: ModelOptions, report: StateListener) -> tuple[Loaded, To
 @explaining_lack_of_memory()
 def load_engine(options: ModelOptions, report: StateListener, caches: int = USUAL_CACHES) -> Engine:
     loaded, tokenizer, family = load_parts(options, report)
+    if options.context and (budget := loaded.limits.token_budget) < LEAST_TOKEN_BUDGET:
+        raise ForetypeError(
+            f"A context of {options.context} tokens leaves {budget} for the prompt, "
+            f"which needs at least {LEAST_TOKEN_BUDGET}; raise the setting context."
+        )
     loaded, speed = calibrate(loaded, options, report)
     engine = Engine(loaded, tokenizer, family, options.drafts, caches)
     if speed:

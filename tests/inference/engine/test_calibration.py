@@ -6,7 +6,7 @@ import random
 import pytest
 import torch
 
-from foretype_inference.api import ModelOptions, Request
+from foretype_inference.api import ForetypeError, ModelOptions, Request
 from foretype_inference.engine import calibration, timing
 from foretype_inference.engine.engine import load_engine, load_parts
 from foretype_inference.kernels import choose
@@ -97,6 +97,11 @@ def test_a_slow_machine_gets_a_smaller_budget_after_a_bounded_wait(machine, spee
     assert machine.wall < 7
     started = next(filter(None, machine.engine.answer(Request("a.py", "x = 1\n" * 999, ""))))
     assert budget / 2 < started.prompt_tokens <= budget
+
+
+def test_a_context_with_no_room_for_a_prompt_is_refused(machine):
+    with pytest.raises(ForetypeError, match="leaves 6 for the prompt"):
+        machine.start(context=8)
 
 
 def test_threads_are_held_to_the_cores_there_are(machine):

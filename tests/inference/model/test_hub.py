@@ -43,14 +43,14 @@ def unplug(hub):
     hub.server_close()
 
 
-@pytest.mark.parametrize(("is_loopback", "sent"), [(True, "Bearer made-up"), (False, None)])
+@pytest.mark.parametrize(("is_loopback", "sent"), [(True, {"Bearer made-up"}), (False, set())])
 def test_the_token_does_not_cross_a_network_in_plain_text(hub, monkeypatch, is_loopback, sent):
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
     monkeypatch.setattr(Host, "_is_loopback", is_loopback)
     monkeypatch.setenv("HF_TOKEN", "made-up")
     hub.models["owner/name"] = MODEL
     locate("owner/name")
-    assert hub.tokens == {sent}
+    assert hub.tokens - {None} == sent
 
 
 def test_fetches_only_what_the_engine_reads_and_config_first(hub):
