@@ -9,8 +9,8 @@ from foretype_lsp.privacy.named import LINES_ABOVE, Span, is_named_by, lone_valu
 from foretype_lsp.privacy.shapes import secrets_in
 
 MASK = "*"
-_MOST_CLEAN_LINES = 400_000
-_MOST_AHEAD, _PART = 4_000_000, 2000  # characters
+_MOST_CLEAN = 400_000
+_MOST_AHEAD = 4_000_000  # characters
 _BASE64 = "[A-Za-z0-9+/=]"
 # What code puts between the lines of a key.
 _GLUE = r"""(?:\\+[rn]?|[\s"'`,#;>.]|\+(?=[\s"'])|//\ |\*\ |\bb(?=["']))*+"""
@@ -29,7 +29,7 @@ _WRAPPED = re.compile(rf"""{_BASE64}{{16,}}+|(?<=["'>]){_BASE64}{{4,}}+(?=["'<\\
 _KEY_TEXT = re.compile(rf"\\+[rn]|({_BASE64}+)")
 _KEY_FILE = re.compile(rf"\s*+(?:-+\ ?BEGIN\ {_KIND}|PuTTY-User-Key-File-)", re.VERBOSE)
 
-# Hashes of the lines that are known to hold nothing, so that a key scans only what it changed.
+# Hashes of lines and paragraphs that hold nothing, so that a key scans only what it changed.
 _clean: set[int] = set()
 
 
@@ -48,13 +48,38 @@ def secret_spans(text: str) -> list[Span]:
     return sorted([*_in_lines(text.split("\n")), *_in_private_keys(text)])
 
 
+@lru_cache(maxsize=64)
+def is_plain(text: str) -> bool:
+    """Whether these whole lines hold no secret, whatever other plain lines stand around them."""
+    unknown = (part for part in text.split("\n\n") if hash(part) not in _clean)
+    if _names_a_key(text):
+        return False
+    if all(map(_has_clean_lines, unknown)):
+        return True
+    # A lone value near the start could be named by a line that is not here.
+    first = text.split("\n", LINES_ABOVE)[:LINES_ABOVE]
+    return not any(_scan(line)[1] for line in first) and not secret_spans(text)
+
+
 def scan_ahead(text: str) -> None:
-    """For a background thread, which gives way between the parts."""
-    for start in range(0, min(len(text), _MOST_AHEAD), _PART):
-        secret_spans(
-            text[text.rfind("\n", max(0, start - _PART), start) + 1 or start : start + _PART]
-        )
-        time.sleep(0)
+    """For a background thread, which gives way between paragraphs."""
+    for part in text[:_MOST_AHEAD].split("\n\n"):
+        if hash(part) not in _clean:
+            _has_clean_lines(part)
+            time.sleep(0)
+
+
+def _has_clean_lines(paragraph: str) -> bool:
+    if any(any(_scan(line)) for line in paragraph.split("\n") if hash(line) not in _clean):
+        return False
+    _note_clean(paragraph)
+    return True
+
+
+def _note_clean(text: str) -> None:
+    if len(_clean) > _MOST_CLEAN:
+        _clean.clear()
+    _clean.add(hash(text))
 
 
 def is_key_file(text: str) -> bool:
@@ -63,8 +88,6 @@ def is_key_file(text: str) -> bool:
 
 def _in_lines(lines: list[str]) -> Iterator[Span]:
     hashes = list(map(hash, lines))
-    if len(_clean) > _MOST_CLEAN_LINES:
-        _clean.clear()
     if not (unknown := set(hashes).difference(_clean)):
         return
     offset = counted = 0
@@ -72,7 +95,6 @@ def _in_lines(lines: list[str]) -> Iterator[Span]:
         line = lines[number]
         spans, lone = _scan(line)
         if not (spans or lone):
-            _clean.add(hashes[number])
             continue
         if lone and is_named_by(lines[max(0, number - LINES_ABOVE) : number], line):
             spans = [*spans, lone]
@@ -83,11 +105,18 @@ def _in_lines(lines: list[str]) -> Iterator[Span]:
 
 @lru_cache(maxsize=256)
 def _scan(line: str) -> tuple[list[Span], Span | None]:
-    return secrets_in(line), lone_value(line)
+    found = secrets_in(line), lone_value(line)
+    if not any(found):
+        _note_clean(line)
+    return found
+
+
+def _names_a_key(text: str) -> bool:
+    return "PRIVATE KEY" in text or "Private-Lines" in text
 
 
 def _in_private_keys(text: str) -> Iterator[Span]:
-    if "PRIVATE KEY" in text or "Private-Lines" in text:
+    if _names_a_key(text):
         for block in _AFTER_BEGIN.finditer(text):
             yield from (it.span() for it in _KEY_TEXT.finditer(text, *block.span("key")) if it[1])
         for block in _BETWEEN_MARKERS.finditer(text):

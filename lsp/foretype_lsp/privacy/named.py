@@ -10,8 +10,8 @@ Span = tuple[int, int]
 LINES_ABOVE = 20  # that may name a value which stands alone
 _NAME_REACH = 96  # characters
 _NAME = re.compile(
-    r"""key|secret|token|pass|pw|auth(?!or\b|ors)|cred|bearer|basic|salt|cookie|\bsig|dsn|appid
-    |login|identified\ by""",
+    r"""key|secret|token|pass|pw|auth(?!or(?!i[sz]))|cred(?!it)|bearer|basic|salt|cookie|dsn|appid
+    |\bsig(?!ned|nal)|login|identified\ by""",
     re.VERBOSE,
 )
 _STRING = r"""(?:\\?["'][^"']*["']|[\w.]+)"""
@@ -39,7 +39,8 @@ _BARE = re.compile(r"""(?<![^\s=:>\[{])([^\s"'`,;:<>&=(){}\[\]]{8,}+=*+)(?![(\[{
 _TO_THE_END = re.compile(r"""^[\w .-]{1,96}(?:=|: )([^\s"'`]{10,256})(?<![)\]},;:(\[{])\s*$""")
 _ALONE = re.compile(
     r"""[\s-]*+ (?P<label>(?:\w+:)?"?(?:value|default)"?\s*[:=]\s*|<(?:string|value)>)?
-    ["'`]? (?P<value>[^\s"'`,;:<(){}\[\]]{8,}+) [\\"'`,;)+/>\s]*+ (?:$|\#|<|(?<=//))""",
+    ["'`]? (?![A-Za-z_]\w*=[^=\s"']) (?P<value>[^\s"'`,;:<(){}\[\]]{8,}+)
+    [\\"'`,;)+/>\s]*+ (?:$|\#|<|(?<=//))""",
     re.VERBOSE,
 )
 _ITEM = re.compile(r"""\s*(?:$|#|//|- \S+$|["'`][^"'`]*["'`][\s,+]*(?:$|#|//))""")

@@ -1,6 +1,7 @@
 """What is a secret by its shape, and what is ordinary code."""
 
 import random
+import re
 import sysconfig
 from pathlib import Path
 
@@ -108,6 +109,21 @@ async def test_a_secret_is_never_suggested(secret):
         model = Model([secret.code[cut:]])
         found = await complete(f"x = 1\n{secret.code[:cut]}▮", model, invoked=True)
         assert not secret.shows_in(found.text)
+
+
+async def test_the_quick_path_sends_what_a_scan_of_the_whole_file_would():
+    rng, model = random.Random(0), Model([])
+    plain = ["", "total = 1", "API_KEYS = [", f'    "{HEX}",', "]", "def f():", "    pass"]
+    for _ in range(300):
+        lines = rng.choices(plain, [9, 30, 1, 1, 1, 9, 9], k=rng.randrange(1, 90))
+        if rng.random() < 0.3:
+            lines.insert(rng.randrange(len(lines)), rng.choice(SECRETS).code)
+        text = "\n".join(lines)
+        at = rng.choice([found.start() for found in re.finditer("$", text, re.MULTILINE)])
+        model.requests.clear()
+        await complete(f"{text[:at]}▮{text[at:]}", model, invoked=True)
+        for request in model.requests[:1]:
+            assert request.prefix + request.suffix == masked(text)
 
 
 async def test_a_copied_mask_is_not_suggested_and_other_stars_are():
