@@ -191,6 +191,24 @@ def test_a_crashed_server_can_be_restarted(editor):
     assert editor.records("request")[-1]["prefix"] == "import os\nx = 1\ny = "
 
 
+def test_an_empty_answer_that_crosses_the_news_of_a_loaded_model_is_asked_again(editor):
+    editor.start()
+    editor.lua(
+        """
+        local rpc = require('foretype.server').client().rpc
+        local request = rpc.request
+        rpc.request = function(_, _, answer)
+          answer_late = function() rpc.request = request; answer(nil, {}) end
+          return true, 0
+        end
+        """
+    )
+    editor.type("ox = ")
+    editor.wait_for(lambda: editor.lua("return answer_late ~= nil"))
+    editor.lua("require('foretype.suggestion').retry(); answer_late()")
+    editor.wait_for(editor.ghost, "answer()")
+
+
 def test_the_command_defaults_to_the_installation(editor):
     module = editor.folder / "lua" / "foretype" / "installation.lua"
     module.parent.mkdir(parents=True)

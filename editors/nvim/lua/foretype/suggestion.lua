@@ -13,7 +13,7 @@ local INVOKED, AUTOMATIC = 1, 2
 
 local offer ---@type { text: string, place: foretype.Place }?
 local settled ---@type foretype.Place? asked or dismissed here, so not to be asked again
-local pending ---@type { client: vim.lsp.Client, id: integer }?
+local pending ---@type { client: vim.lsp.Client, id: integer, is_outdated?: boolean }?
 
 -- The popup menu owns the line, and the keys, once one of its items is selected. A macro would
 -- record the accepting key and not its text.
@@ -70,6 +70,8 @@ local function ask(trigger)
       show(item.insertText, here)
     elseif trigger == INVOKED then
       explain_silence()
+    elseif request.is_outdated then
+      M.retry()
     end
   end)
   request.id, pending = id, id and request
@@ -109,7 +111,9 @@ end
 
 --- Ask again where there was no answer, because the server has changed.
 function M.retry()
-  if not offer and not pending then
+  if pending then
+    pending.is_outdated = true -- an empty answer may be on its way from before the change
+  elseif not offer then
     settled = nil
     M.update()
   end
