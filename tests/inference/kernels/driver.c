@@ -22,8 +22,9 @@ static void free_all(void) {
 
 static int padded(int size) { return CEIL_DIV(size, PANEL) * PANEL; }
 
+static uint64_t state;
+
 static float uniform(void) {
-    static uint64_t state = 1;
     state = state * 6364136223846793005u + 1442695040888963407u;
     return (float)(state >> 40) / (1 << 23) - 1;
 }
@@ -69,7 +70,7 @@ static Matrix random_matrix(int rows, int columns, int bits, float **rounded) {
 }
 
 /* A row of x, normed if the operation asks, times a row of weights. `noise` is the size of the
- * error that rounding x to 8 bits makes in it. */
+ * error that rounding x to 8 bits makes in it, or to the 7 that AVX2's 16-bit sums leave. */
 static double dot(const Op *op, const float *x, const float *weights, double *noise) {
     int columns = op->matrix.columns;
     double squares = 0, sum = 0, x_squares = 0, weight_squares = 0;
@@ -80,7 +81,7 @@ static double dot(const Op *op, const float *x, const float *weights, double *no
         x_squares += value * value;
         weight_squares += weights[c] * weights[c];
     }
-    *noise = 0.006 * sqrt(x_squares * weight_squares / columns);
+    *noise = (strcmp(ft_set_name(set), "avx2") ? 0.006 : 0.012) * sqrt(x_squares * weight_squares / columns);
     return sum;
 }
 
@@ -177,6 +178,7 @@ int main(void) {
     pools[1] = ft_pool_start(3);
     for (set = 0; ft_set_name(set); set++) {
         if (!*ft_set_name(set)) continue;
+        state = 1; /* the same numbers, whichever other sets the processor has */
         for (int i = 0; i < COUNT(products); i++)
             for (OpKind kind = OP_PROJECT; kind <= OP_LOGITS; kind++)
                 for (int bits = 4; bits <= 8; bits += 4)
