@@ -37,8 +37,12 @@ wheel: $(INSTALLED) $(NODE_MODULES)
 	cd $(VSCODE) && npm run package
 	FORETYPE_VSIX="$(CURDIR)/$(VSCODE)/foretype.vsix" $(BIN)/python -m build
 
-# The outside programs that tests drive. Without them, those tests skip.
-tools: .tools/.installed
+# The outside programs that tests drive, and real code to fit. Without them, those tests skip.
+tools: .tools/.installed .tools/sources/.unpacked
+
+.tools/sources/.unpacked: vendor/sources.sh .tools/.installed
+	bash $<
+	touch $@
 
 .tools/.installed: vendor/programs.txt vendor/jars.txt vendor/ollama.txt
 	rm -rf .tools

@@ -13,6 +13,7 @@ OUTSIDE_PATHS = (
     "tests/inference/kernels/test_sanitizers.py",
     "tests/inference/servers/",
     "tests/inference/team/",
+    "tests/lsp/completion/test_true_text.py",
     "tests/lsp/installation/",
     "tests/test_install.py",
 )

@@ -227,6 +227,40 @@ def test_several_lines_before_a_closer_look_as_they_will_be(new_editor):
     assert editor.text() == "x = f()"
 
 
+def test_a_suggestion_goes_past_the_closers(new_editor):
+    editor, answer = new_editor, ' load, f(é) } from "./api";'
+    editor.edit("a.txt")
+    editor.command("inoremap { {}<C-g>U<Left>")
+    editor.command("inoremap ( ()<C-g>U<Left>")
+    editor.command("inoremap <expr> } getline('.')[col('.') - 1] == '}' ? '<Right>' : '}'")
+    editor.start(answer + "\n")
+    line = "import {" + answer
+
+    editor.type_and_see("iimport {", answer)
+    assert editor.screen(1) == [line]
+    editor.type("<Tab>")
+    assert editor.text() == line
+    editor.type("<Esc>u")
+    assert editor.text() == "import {}"
+
+    editor.type_and_see("ccimport {", answer)
+    for accepted in [" load}", " load,}", " load, f}", " load, f(}", " load, f(é}", " load, f(é)}"]:
+        editor.type("<M-Right>")
+        assert (editor.text(), editor.screen(1)) == ("import {" + accepted, [line])
+    editor.type("<M-Right>")
+    assert editor.text() == "import { load, f(é) }"
+
+    editor.type_and_see("<Esc>ccimport {", answer)
+    editor.type(" load, f(")
+    assert (editor.text(), editor.screen(1)) == ("import { load, f()}", [line])
+    editor.type("é<Right> }<Tab>")
+    assert editor.text() == line
+
+    editor.type_and_see("<Esc>ccimport {", answer)
+    editor.type("<Cmd>call setline(1, 'import {} // keep')<CR><Tab>")
+    assert editor.text().endswith("} // keep")
+
+
 def test_real_weights(new_editor, smollm2):
     editor = new_editor
     before = "class Point:\n    def __init__(self, x, height):\n        self.x = x\n"

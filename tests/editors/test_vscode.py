@@ -58,6 +58,7 @@ FILES = {
     "depths.py": f"def marker():\n    pass\n\n\n{VECTOR}",
     "notes.md": "A private plan\n",
     "partial.py": VECTOR,
+    "past.py": VECTOR.rpartition("(")[0],
     "point.py": POINT.replace("\n", "\r\n"),
     "popup.py": AREA,
     "sizes.ipynb": notebook(SIZES, "window_depth"),
@@ -141,6 +142,15 @@ def test_an_auto_closed_bracket_is_not_doubled(window):
     window.wait_for_ghost_text("width, height")
     window.press("Tab")
     assert window.save("area.py") == AREA + "a(width, height)"
+
+
+def test_a_suggestion_goes_past_an_auto_closed_bracket(window):
+    window.open("past.py")
+    window.type("(")
+    window.wait_for_text("def __sub__()")
+    window.wait_for_ghost_text("self, other")
+    window.press("Tab")
+    assert window.save("past.py").startswith(VECTOR + "\n")
 
 
 def test_several_lines(window, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 import pytest_asyncio
 from pygls.exceptions import JsonRpcInvalidParams, JsonRpcRequestCancelled
 
+from foretype_lsp.evaluation.client import CAPABILITIES
 from foretype_lsp.server.workspace import MAX_DOCUMENT_CHARACTERS
 from support.lsp_client import ANSWER, ScriptedEditor, until
 
@@ -40,6 +41,24 @@ async def test_an_item_is_an_insertion_at_the_cursor(editor):
     request = editor.backend("request")[-1]
     assert (request["prefix"], request["suffix"]) == ("a = 1\nb = ", "\nc = 3")
     assert request["path"] == "src/a b.py"
+
+
+async def test_only_a_client_that_asks_gets_a_range_over_closers(tmp_path, monkeypatch):
+    async def offered(editor, **context):
+        editor.open(URI, "é = f()")
+        at = {"textDocument": {"uri": URI}, "position": {"line": 0, "character": 6}}
+        [item] = await editor.request(INLINE, {**at, "context": {"triggerKind": 2, **context}})
+        return item["insertText"], item["range"]["start"], item["range"]["end"]["character"]
+
+    monkeypatch.setenv("SCRIPT_PIECES", '["a", ")", ".b", "\\n"]')
+    at = {"line": 0, "character": 6}
+    for asks, text, end in [(True, "a).b", 7), (False, "a", 6), ("yes", "a", 6)]:
+        capabilities = {**CAPABILITIES, "experimental": {"replaceClosers": asks}}
+        async with ScriptedEditor(tmp_path).serving(capabilities=capabilities) as other:
+            await other.ready()
+            assert await offered(other) == (text, at, end)
+            popup = {"range": {"start": at, "end": at}, "text": "x"}
+            assert await offered(other, selectedCompletionInfo=popup) == ("xa", at, 6)
 
 
 async def test_ready_says_what_was_loaded(editor):

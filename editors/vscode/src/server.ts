@@ -7,6 +7,7 @@ import { languages, type LogOutputChannel, type TextDocument, type TextEditor } 
 import {
   CloseAction,
   ErrorAction,
+  type InitializeParams,
   LanguageClient,
   type LanguageClientOptions,
   ShowMessageNotification,
@@ -27,8 +28,14 @@ export interface Listener {
   onFailure(message: string): void;
 }
 
-/** Logs its errors without popups: they would only repeat `onFailure`, with no remedy. */
-class QuietClient extends LanguageClient {
+class Client extends LanguageClient {
+  /** VS Code shows an item whose range covers closers, if its text has them too. */
+  protected override fillInitializeParams(params: InitializeParams): void {
+    super.fillInitializeParams(params);
+    params.capabilities.experimental = { replaceClosers: true };
+  }
+
+  /** Without popups: they would only repeat `onFailure`, with no remedy. */
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
   }
@@ -65,7 +72,7 @@ export class Server {
     });
 
     const streams = { reader: this.child.stdout, writer: this.child.stdin };
-    this.client = new QuietClient(
+    this.client = new Client(
       SECTION,
       "Foretype",
       () => Promise.resolve(streams),

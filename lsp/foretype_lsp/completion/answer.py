@@ -48,6 +48,7 @@ class Draft:
     end: int | None = None
     is_part: bool = False  # the user has more of the statement to write
     reason: str = ""  # why the rest of the answer is left out
+    replaced: int = 0  # how many characters after the cursor the text writes over
 
     @classmethod
     def of(cls, answer: Answer) -> Self:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from foretype_lsp.completion import fit, indentation, stop, syntax
+from foretype_lsp.completion import closers, fit, indentation, stop
 from foretype_lsp.completion.answer import Answer, Draft
 from foretype_lsp.completion.confidence import Gate, worth_a_key
 from foretype_lsp.completion.place import Place
@@ -13,22 +14,23 @@ Step = Callable[[Draft, Place], Draft]
 
 # These find where an answer ends, so they also run while it streams.
 _ENDS: tuple[tuple[str, Step], ...] = (
-    ("blocks", stop.at_scope_end),
     ("headers", stop.at_prompt_text),
+    ("closers", closers.before_doubled_closer),
+    ("blocks", stop.at_scope_end),
     ("following-text", stop.at_following_text),
     ("loops", stop.at_loop),
-    ("closers", fit.before_doubled_closer),
+    ("closers", closers.to_what_follows),
 )
 # Then comes the threshold, and then these.
 _FITS: tuple[tuple[str, Step], ...] = (
-    ("closers", fit.with_own_closers),
-    ("whole-statements", stop.at_whole_statement),
+    ("whole-statements", fit.at_whole_statement),
     ("open-ends", fit.without_open_ends),
     ("indentation", indentation.indented),
     ("", fit.without_trailing_space),
-    ("syntax", syntax.without_new_errors),
+    ("syntax", fit.without_new_errors),
 )
-NAMES = ("threshold", "first-part", *dict.fromkeys(name for name, _ in _ENDS + _FITS if name))
+_NAMED = dict.fromkeys(name for name, _ in _ENDS + _FITS if name)
+NAMES = ("threshold", "first-part", "past-closers", *_NAMED)
 _LOOK_EVERY = 8  # pieces, for a loop within a line
 _LINE_BREAKS = re.compile(r"\s*\n")
 _MOST_LEADING_BREAKS = 3
@@ -39,9 +41,12 @@ class Chain:
     place: Place
     gate: Gate | None  # None for an invoked request
     without: frozenset[str] = frozenset()
+    may_replace: bool = False
 
     def has_enough(self, answer: Answer) -> bool:
         """Whether no more of the answer can change what is shown."""
+        if self._goes_past(answer):
+            return self._whole_line.has_enough(answer)
         if self._judge and self._judge.is_hopeless(answer, self.place):
             return True
         if lead := self._lead(answer):
@@ -64,6 +69,10 @@ class Chain:
         draft = self._fitted(self._ended(answer))
         if self.gate and "trigger" not in self.without:
             draft = worth_a_key(draft, self.place)
+        if self._goes_past(answer):
+            whole = self._whole_line.shown(answer)
+            if closers.goes_past(whole.text, draft.text, self.place.rest):
+                return replace(whole, replaced=len(self.place.rest))
         return draft
 
     @property
@@ -73,6 +82,18 @@ class Chain:
     @property
     def _judge(self) -> Gate | None:
         return None if "threshold" in self.without else self.gate
+
+    @cached_property
+    def _whole_line(self) -> "Chain":
+        return replace(self, place=replace(self.place, rest=""))
+
+    def _goes_past(self, answer: Answer) -> bool:
+        """Whether the model has written the closers that end the line, and may write on."""
+        place = self.place
+        is_free = self.may_replace and place.typed.strip() and place.rest == place.closing_run
+        if not is_free or not place.rest or "past-closers" in self.without:
+            return False
+        return closers.before_doubled_closer(Draft(answer, answer.text), place).end is not None
 
     def _fitted(self, draft: Draft) -> Draft:
         """The lower bar is only for what is still whole once it is fitted."""

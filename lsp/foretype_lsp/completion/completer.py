@@ -1,7 +1,6 @@
 """From a cursor to the text to insert there."""
 
 import asyncio
-import threading
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -13,7 +12,6 @@ from foretype_lsp.completion.answer import Answer
 from foretype_lsp.completion.confidence import Gate
 from foretype_lsp.completion.context.project import SOURCES, Project
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.languages import load_grammars
 from foretype_lsp.completion.memory import Memory
 from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
@@ -47,6 +45,7 @@ class Suggestion:
     first_token_ms: float | None = None
     total_ms: float = 0.0
     remembered: bool = False  # the model was not asked again
+    replaced: int = 0  # how many closers after the cursor the text writes over
 
 
 class Completer:
@@ -70,7 +69,6 @@ class Completer:
         self._offers = Offers()
         self._model = ""  # whose offers those are
         self._without = without
-        threading.Thread(target=load_grammars, name="grammars").start()
 
     async def complete(self, cursor: Cursor) -> Suggestion:
         """Wait for the model, then suggest what comes next. May raise ForetypeError."""
@@ -78,8 +76,8 @@ class Completer:
             return Suggestion(reason=refusal)
         self._learn(cursor)
         if not cursor.invoked and (known := self._memory.recall(cursor)):
-            text, reason = known
-            return Suggestion(text and cursor.selected + text, reason, remembered=True)
+            text = known.text and cursor.selected + known.text
+            return Suggestion(text, known.reason, remembered=True, replaced=known.replaced)
         place = Place.of(cursor)
         is_judged = not cursor.invoked and "trigger" not in self._without
         if is_judged and (reason := reason_to_stay_silent(place)):
@@ -92,7 +90,7 @@ class Completer:
         request = await self._planner.request(cursor, place, info)
         gate = None if cursor.invoked else self._gate(info, request)
         deadline = 0 if cursor.invoked else self._settings.deadline
-        steps = chain.Chain(place, gate, self._without)
+        steps = chain.Chain(place, gate, self._without, cursor.may_replace)
         request = replace(request, threshold=steps.least_probability)
         answer, costs = await self._read(cursor, request, steps, deadline, start)
         draft = await asyncio.to_thread(steps.shown, answer)
@@ -103,18 +101,19 @@ class Completer:
             if (second := await asyncio.to_thread(steps.shown, other)).text:
                 answer, draft = other, second
         if draft.text and shows_secret(cursor.selected + draft.text, cursor, request):
-            draft = replace(draft, text="", reason=HAS_A_SECRET)
+            draft = replace(draft, text="", reason=HAS_A_SECRET, replaced=0)
 
         reason = "" if draft.text else draft.reason or "The model had nothing to add here."
         if answer.ending == "deadline":
             reason = f"The model did not finish within the deadline of {deadline} ms."
         if draft.text or answer.ending != "deadline":
-            self._memory.keep(cursor, reach_of(info), answer, draft.text, reason, gate)
+            self._memory.keep(cursor, reach_of(info), answer, replace(draft, reason=reason), gate)
         text = draft.text and cursor.selected + draft.text
         # What passed the lower bar says nothing about the usual one.
         if text and gate and self._learned and not is_waiting(place, text + "\n"):
-            self._offers.add(cursor, text)
-        return replace(costs, text=text, reason=reason, total_ms=_milliseconds_since(start))
+            self._offers.add(cursor, text, draft.replaced)
+        costs = replace(costs, total_ms=_milliseconds_since(start))
+        return replace(costs, text=text, reason=reason, replaced=draft.replaced)
 
     async def prepare(self, cursor: Cursor) -> None:
         """Compute what the next keys at this place will need, then return. Cancel it at a key."""

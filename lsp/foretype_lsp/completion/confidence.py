@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from foretype_lsp.completion import evidence
 from foretype_lsp.completion.answer import Answer, Draft
-from foretype_lsp.completion.fit import part_ends
+from foretype_lsp.completion.fit import is_no_worse, part_ends
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.waiting import is_waiting
 
@@ -55,7 +55,7 @@ class Gate:
         for end in part_ends(draft, place, line_ends[0]) if parts else ():
             if len(text[:end].strip()) < SHORTEST_PART:
                 break
-            if _closes_line(text[:end], place) and self._passes(answer, end, place, is_part=True):
+            if self._passes(answer, end, place, is_part=True) and _fits(text[:end], place):
                 return draft.part(end, reason)
         return draft.part(0, reason)
 
@@ -73,13 +73,9 @@ class Gate:
         return found >= self.threshold
 
 
-def _closes_line(part: str, place: Place) -> bool:
-    """Whether what the user opened on this line is closed, by the part or by the editor."""
-    if place.rest.strip():
-        return True
-    state = place.state_after(part)
-    is_quoted = state.inside in place.language.quotes
-    return not is_quoted and len(state.brackets) <= len(place.line_state.brackets)
+def _fits(part: str, place: Place) -> bool:
+    """What the user opened on this line must be closed too, by the part or by the editor."""
+    return is_no_worse(part, place) and (bool(place.rest.strip()) or place.is_balanced(part))
 
 
 def _awaited_probability(answer: Answer) -> float:

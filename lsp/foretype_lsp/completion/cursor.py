@@ -17,6 +17,7 @@ class Cursor:
     invoked: bool = False  # the user asked, and did not merely type
     selected: str = field(default="", repr=False)  # what the popup's item would add here
     document: Hashable = None  # the server's name for it, which tells unsaved buffers apart
+    may_replace: bool = False  # the client takes text that goes over the closers after the cursor
 
     @property
     def name(self) -> Hashable:

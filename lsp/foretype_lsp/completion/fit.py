@@ -1,124 +1,108 @@
-"""Fit a draft to the closers and the text that are already after the cursor."""
+"""Of the few ways to cut an answer, the longest that leaves the file no worse than before."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from foretype_lsp.completion import closers
 from foretype_lsp.completion.answer import Draft
-from foretype_lsp.completion.place import Place
-from foretype_lsp.completion.scan import CLOSER_OF, CLOSERS
+from foretype_lsp.completion.excerpt import HEADS_NEXT
+from foretype_lsp.completion.place import Place, indent_of, width_of
+from foretype_lsp.completion.reading import CLOSER_OF
 
-_DOUBLED = "The model only wrote what is already there."
-_WORD = re.compile(r"\w\w")
-_OPENS_ANGLE = re.compile(r"(?<=\w)<(?![<=])|(?<!<)<[A-Za-z/]")  # type arguments, or a tag
-_ANGLE = re.compile(r"(?<![-= ])>")
-_WORD_AND_QUOTE = re.compile(r"""\w["']\w""")
+_JOINED = re.compile(r"""\w["']?\w|(["'`])\1""")  # a word, `don't`, `f"a`, or a long quote
 _PART_END = re.compile(r"""\w+|[)\]}"'`]""")
+_VALUES = ("", "a", "0")
+_HEADERS = ("{", "if a {", "if (a) {", "a(", "a = [", "if a:", "def a(", "if a then", "if a")
 
 
-def splits_word(text: str, index: int) -> bool:
-    return index > 0 and bool(_WORD.match(text, index - 1))
-
-
-def before_doubled_closer(draft: Draft, place: Place) -> Draft:
-    """End where the model closes a string or bracket that the file closes too."""
-    if not place.rest.strip():
-        return _before_later_closer(draft, place)
-    state = place.state
-    if state.inside and place.rest.startswith(CLOSERS):
-        draft = _before_closer_in_text(draft, place.rest[0])
-    on_line = [mark for mark in place.later_closers[0] if mark.start < len(place.rest)]
-    closed = len(state.brackets) - len(place.unclosed(state))
-    is_quoted = bool(state.inside) and state.inside in place.rest
-    for start, token, after in place.marks(draft.text):
-        if is_quoted and not after.inside:
-            return _without_overlap(draft.cut(max(0, start), _DOUBLED), place, state.inside)
-        if on_line and token == on_line[0].token and len(state.brackets) <= closed:
-            return _without_overlap(draft.cut(start, _DOUBLED), place, token)
-        state = after
-    return _without_overlap(draft, place, "\n") if draft.end is not None else draft
-
-
-def _before_closer_in_text(draft: Draft, closer: str) -> Draft:
-    """Editors also pair brackets inside strings and comments, as in `f"{name}"`."""
-    depth = 0
-    for index, character in enumerate(draft.text):
-        depth += (CLOSER_OF.get(character) == closer) - (character == closer)
-        if depth < 0:
-            return draft.cut(index, _DOUBLED)
-    return draft
-
-
-def _before_later_closer(draft: Draft, place: Place) -> Draft:
-    """A later line has the closer. Unless the model opens it again, as `} else {` does."""
-    if draft.end is None:
+def at_whole_statement(draft: Draft, place: Place) -> Draft:
+    """Back from the middle of a statement, where a limit or another step ended the text."""
+    text, ends = draft.text, [found.end() for found in re.finditer(r".*\S", draft.text)]
+    if draft.is_part or not ends:
         return draft
-    closed = len(place.state.brackets) - len(place.unclosed(place.state))
-    marks = list(place.marks(draft.text))
-    if len(marks[-1].state.brackets) >= closed:
-        return draft
-    first = next(mark for mark in marks if len(mark.state.brackets) < closed)
-    return draft.cut(first.start, _DOUBLED)
-
-
-def _without_overlap(draft: Draft, place: Place, closer: str) -> Draft:
-    """Drop the end of the text where the rest of the line, up to `closer`, starts with it."""
-    text, rest = draft.text.rstrip(), place.rest.partition(closer)[0].strip()
-    for size in range(min(len(text), len(rest)), 0, -1):
-        start = len(text) - size
-        if not text.endswith(rest[:size]):
-            continue
-        in_word = splits_word(text, start) or splits_word(rest, size)
-        is_alike = in_word and not (size == len(rest) and place.rest[0].isalnum())
-        if not is_alike and place.state_after(text[:start]).depth <= place.state.depth:
-            return replace(draft, text=text[:start], reason=_DOUBLED)
-    return draft
-
-
-def with_own_closers(draft: Draft, place: Place) -> Draft:
-    """Close what the model opened and left, or it would take the closer after the cursor."""
-    if not place.closing_run or place.state.inside or draft.end is None or "\n" in draft.text:
-        return draft
-    state = place.state_after(draft.text)
-    own = state.brackets[len(place.state.brackets) :]
-    if state.inside == "\n" or (own and state.last in "([{,"):
-        return draft.cut(0, "The suggestion would not fit before the closing bracket.")
-    closers = state.inside + "".join(bracket.closer for bracket in reversed(own))
-    return replace(draft, text=draft.text + closers, is_part=draft.is_part and not closers)
+    reason = draft.reason or "The model stopped in the middle of a statement."
+    if draft.end is None and "\n" not in text[ends[-1] :]:
+        ends.pop()
+    for end in reversed(ends):
+        if not place.awaits_body(text[:end]) and not _does_damage(text[:end], place):
+            is_all = draft.end is not None and not text[end:].strip()
+            return draft if is_all else draft.cut(end, reason)
+    # One line that the token limit cut short still serves.
+    serves = not ends and draft.answer.ending == "limit" and not _does_damage(text, place)
+    return draft.part(ends[0] if ends else len(text) * serves, reason)
 
 
 def without_open_ends(draft: Draft, place: Place) -> Draft:
     """Back to before a bracket or quote that nothing closes: an editor closes only typed ones."""
-    opened = place.opened_by(draft.text)
-    if not opened:
+    text = draft.text
+    if not text or not _does_damage(text, place):
         return draft
-    state = place.state_after(draft.text.rstrip() + "\n")
-    is_closed = place.is_closed(state) if state.inside else not opened[-1].state.inside
-    own = sum(not mark.state.inside for mark in opened)
-    if is_closed and not (own and place.unclosed(state)):
-        return draft
+    if not place.blank.tree and place.with_text(text).open_count <= place.blank.open_count:
+        return draft  # a lone closer may be right, as in `1)`
+    ends = (end for end in part_ends(draft, place, len(text)) if is_no_worse(text[:end], place))
     reason = draft.reason or "The suggestion would leave a bracket or a quote open."
-    return draft.part(next(part_ends(draft, place, opened[0].start), 0), reason)
+    return draft.part(next(ends, 0) if place.with_text(text).open_count else 0, reason)
 
 
 def part_ends(draft: Draft, place: Place, longest: int) -> Iterator[int]:
-    """Where a start of the text may end, the latest first: after a word, with nothing open."""
+    """Where a start of the text may end, the latest first: after a word or a closer."""
     said = draft.answer.text
     for end in reversed([found.end() for found in _PART_END.finditer(draft.text, 0, longest)]):
-        part = draft.text[:end]
-        # A word with a quote right behind it is a string's prefix, or half of `don't`.
-        is_joined = splits_word(said, end) or _WORD_AND_QUOTE.match(said, end - 1)
-        if is_joined or place.opened_by(part):
-            continue
-        if place.language.braces and len(_OPENS_ANGLE.findall(part)) > len(_ANGLE.findall(part)):
-            continue
         # With a closer right behind it, a name that the model went on to call would look finished.
-        if not (place.closing_run and said.startswith(tuple(CLOSER_OF), end)):
+        is_called = place.closing_run and said.startswith(tuple(CLOSER_OF), end)
+        if not (_JOINED.match(said, end - 1) or is_called or closers.open_angles(said[:end]) > 0):
             yield end
+
+
+def is_no_worse(part: str, place: Place) -> bool:
+    """For text that the user will add to: it opens nothing, and breaks no file that parses."""
+    if closers.splits_word(part + place.rest, len(part)) or place.damage(part) > place.damage(""):
+        return False
+    return place.parses(part) or not place.parses("")
+
+
+def without_new_errors(draft: Draft, place: Place) -> Draft:
+    """Without its last comma or its last statements, if need be."""
+    reason = "The suggestion would add a syntax error."
+    for _ in range(closers.MOST_TRIES):
+        if not draft.text or not _adds_error(draft, place):
+            return draft
+        if draft.text.endswith(",") and place.parses(draft.text[:-1]):
+            return replace(draft, text=draft.text[:-1])
+        draft = at_whole_statement(draft.cut(max(0, draft.text.rfind("\n")), reason), place)
+        if draft.is_part:
+            break
+    return replace(draft, text="", reason=reason)
+
+
+def _adds_error(draft: Draft, place: Place) -> bool:
+    """Only where some other text would make the file parse: else it was broken already."""
+    text, line = draft.text, place.typed + draft.text + place.rest
+    if place.parses(text) or not place.with_text(text).tree or place.adds_no_code(text):
+        return False
+    is_beyond = place.language.beyond and re.search(place.language.beyond, line, re.MULTILINE)
+    if is_beyond or HEADS_NEXT.match(line.rpartition("\n")[2]):
+        return False
+    if draft.is_part:
+        return not is_no_worse(text, place)
+    if place.rest.strip():
+        is_sound = any(place.parses(it, closers.SEQUELS if it else ("",)) for it in _VALUES)
+        return is_sound and not place.parses(text, closers.SEQUELS)
+    if place.parses(text, (" pass",) if line.endswith(":") else (")", ");", "]")):
+        return False
+    headers = _HEADERS if width_of(place.next_line) > width_of(line) else ()
+    lines = ("", *(place.typed + it for it in _VALUES), *(indent_of(line) + it for it in headers))
+    return any(place.with_line(it).parses for it in lines)
+
+
+def _does_damage(text: str, place: Place) -> bool:
+    is_worse = place.damage(text) and place.damage(text) > place.damage("")
+    return bool(is_worse) and closers.rank(text, place) == closers.OPEN
 
 
 def without_trailing_space(draft: Draft, place: Place) -> Draft:
     """Space stays only where it parts the text from what follows on the line."""
     text = draft.text.replace("\r\n", "\n").removesuffix("\r")
-    stays = text.strip() and place.rest[:1].strip()
+    stays = text.strip() and place.rest[:1].strip() and ("\n" in text) == ("\n" in text.rstrip())
     return replace(draft, text=text if stays else text.rstrip())

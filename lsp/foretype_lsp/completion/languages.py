@@ -1,7 +1,7 @@
-"""What the steps need to know about each language, as data."""
+"""Each language as one record: its grammar, its names, and the little that a tree cannot say."""
 
 import importlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
 
@@ -11,14 +11,22 @@ import tree_sitter
 @dataclass(frozen=True)
 class Language:
     name: str
-    line_comments: tuple[str, ...] = ()
-    block_comment: tuple[str, str] | None = None
-    quotes: tuple[str, ...] = ('"', "'")  # of strings that end on their line
-    long_quotes: tuple[str, ...] = ()  # of strings that may span lines
-    character_literals: bool = False  # a `'` is otherwise a lifetime or a digit separator
-    regex_literals: bool = False
-    braces: bool = False  # `{` opens a block of statements
-    grammar: str = ""  # "module:function" in a tree-sitter wheel
+    grammar: str  # "wheel" or "wheel:function", after `tree_sitter_`; empty if there is none
+    keys: str  # other editor ids, and file names and endings
+    comment: str = "//"
+    long_quote: str = ""  # an excerpt is not cut between two of these
+    indents: bool = False  # indentation has meaning
+    tabs: bool = False  # a body is indented by a tab
+    tags: bool = False  # the grammar lets an element stay open
+    ends: str = ""  # keywords that the grammar takes for names where they end nothing
+    beyond: str = ""  # finds lines that may be right although they do not parse
+    embeds: str = ""  # finds the edges of code in another language, which an opening edge names
+    prelude: str = ""  # code is only code after this
+    is_data: bool = False  # it has no functions to wait for
+
+    @property
+    def is_prose(self) -> bool:
+        return self.name in ("markdown", "text")
 
     def parser(self) -> tree_sitter.Parser | None:
         """A new parser, since threads cannot share one. The grammar loads on first use."""
@@ -27,64 +35,58 @@ class Language:
 
 @cache
 def _grammar(source: str) -> tree_sitter.Language:
-    module, function = source.split(":")
-    return tree_sitter.Language(getattr(importlib.import_module(module), function)())
+    wheel, _, function = source.partition(":")
+    module = importlib.import_module(f"tree_sitter_{wheel}")
+    return tree_sitter.Language(getattr(module, function or "language")())
 
 
-_BRACES = Language("", ("//",), ("/*", "*/"), braces=True)
-_C = replace(_BRACES, quotes=('"',), character_literals=True)
-_JAVASCRIPT = replace(_BRACES, long_quotes=("`",), regex_literals=True)
-_SCRIPT = Language("", ("#",))
-_UNKNOWN = Language("unknown", ("#", "//"), quotes=('"',), character_literals=True, braces=True)
-
-# A name, what it is like, its grammar, and its other editor ids and its file endings.
-_TABLE = (
-    (
-        "python",
-        replace(_SCRIPT, long_quotes=('"""', "'''")),
-        "tree_sitter_python:language",
-        ".py .pyi .pyw .ipynb",
-    ),
-    (
-        "javascript",
-        _JAVASCRIPT,
-        "tree_sitter_javascript:language",
-        "javascriptreact .js .jsx .mjs .cjs",
-    ),
-    ("typescript", _JAVASCRIPT, "tree_sitter_typescript:language_typescript", ".ts .mts .cts"),
-    ("tsx", _JAVASCRIPT, "tree_sitter_typescript:language_tsx", "typescriptreact .tsx"),
-    ("go", replace(_C, long_quotes=("`",)), "tree_sitter_go:language", ".go"),
-    ("rust", replace(_C, quotes=(), long_quotes=('"',)), "tree_sitter_rust:language", ".rs"),
-    ("java", replace(_C, long_quotes=('"""',)), "tree_sitter_java:language", ".java"),
-    ("c", _C, "tree_sitter_c:language", ".c"),
-    ("cpp", _C, "tree_sitter_cpp:language", ".h .cc .cpp .cxx .hh .hpp .hxx"),
-    ("csharp", _C, "", ".cs"),
-    ("kotlin", replace(_C, long_quotes=('"""',)), "", ".kt .kts"),
-    ("swift", replace(_C, long_quotes=('"""',)), "", ".swift"),
-    ("php", _BRACES, "", ".php"),
-    ("css", replace(_BRACES, line_comments=()), "", "scss less .css .scss .less"),
-    ("json", replace(_BRACES, quotes=('"',)), "", "jsonc .json .jsonc"),
-    ("ruby", _SCRIPT, "", ".rb"),
-    ("shell", replace(_SCRIPT, braces=True), "", "shellscript sh bash zsh .sh .bash .zsh"),
-    ("yaml", _SCRIPT, "", ".yaml .yml"),
-    ("toml", replace(_SCRIPT, long_quotes=('"""', "'''")), "", ".toml"),
-    ("lua", Language("", ("--",)), "", ".lua"),
-    ("sql", Language("", ("--",), ("/*", "*/")), "", ".sql"),
-    ("text", Language("", quotes=('"', "`")), "", "markdown plaintext rst .md .txt .rst"),
+_MACROS = r"\b[A-Z][A-Z\d_]+\b|\b_\w|^\s*#|^\s*(?:\w+[ *]+){2,}\w.*[;{),]$|\w\s*\(.*\)\s*\{?$"
+_SCRIPTS = (
+    r"<(script|style)\b(?:[^<>]*?\b(?:lang=.|type=.\w+/(?:ld\+)?)(\w+)[^<>]*|[^<>]*)>|</s(?:cr|ty)"
 )
-_LANGUAGES = {
-    key: replace(like, name=name, grammar=grammar)
-    for name, like, grammar, keys in _TABLE
-    for key in (name, *keys.split())
-}
+_FENCES = r"\n[ \t]*(?:```+|~~~+)(?: *([\w+#-]+).*(?=\n))?"
+_TRIPLE, _ANY = '"""', "."
+LANGUAGES = (
+    Language("python", "python", "py .py .pyi .pyw .ipynb", "#", _TRIPLE, indents=True),
+    Language("javascript", "javascript", "javascriptreact script .js .jsx .mjs .cjs", "//", "`"),
+    Language("typescript", "typescript:language_typescript", ".ts .mts .cts", "//", "`"),
+    Language("tsx", "typescript:language_tsx", "typescriptreact .tsx", "//", "`"),
+    Language("go", "go", "golang .go", "//", "`"),
+    Language("rust", "rust", ".rs"),
+    Language("java", "java", ".java", "//", _TRIPLE),
+    Language("c", "c", ".c", beyond=_MACROS),
+    Language("cpp", "cpp", "c++ .h .cc .cpp .cxx .hh .hpp .hxx", beyond=_MACROS),
+    Language("csharp", "c_sharp", "cs c# c-sharp .cs", "//", _TRIPLE),
+    Language("kotlin", "kotlin", ".kt .kts", "//", _TRIPLE),
+    Language("swift", "swift", ".swift", "//", _TRIPLE),
+    Language("scala", "scala", ".scala .sc .sbt", "//", _TRIPLE),
+    Language("dart", "dart", ".dart", "//", "'''"),
+    Language("zig", "zig", ".zig"),
+    Language("php", "php:language_php", ".php", prelude="<?php"),
+    Language("ruby", "ruby", ".rb .rake .gemspec gemfile rakefile", "#", ends="end|else|elsif"),
+    Language("lua", "lua", ".lua", "--", ends="end|else|elseif|until"),
+    Language("elixir", "elixir", ".ex .exs", "#", _TRIPLE, ends="end"),
+    Language("shell", "bash", "shellscript .sh .bash .zsh", "#", ends="fi|done|esac|else|elif"),
+    Language("sql", "sql", ".sql", "--", beyond=_ANY, is_data=True),
+    Language("make", "make", "makefile gnumakefile .mk", "#", tabs=True, beyond=_ANY, is_data=True),
+    Language("html", "html", "vue .html .htm .vue", "", tags=True, embeds=_SCRIPTS, is_data=True),
+    Language("svelte", "svelte", ".svelte", "", tags=True, embeds=_SCRIPTS, is_data=True),
+    Language("xml", "xml:language_xml", "xsl .xml .xsl .xsd .svg .csproj", "", is_data=True),
+    Language("css", "css", "style .css", "", beyond=r"@|\(", is_data=True),
+    Language("json", "json", "jsonc .json .jsonc", is_data=True),
+    Language("yaml", "yaml", "dockercompose .yaml .yml", "#", indents=True, is_data=True),
+    Language("toml", "toml", ".toml", "#", _TRIPLE, is_data=True),
+    Language("markdown", "", ".md .markdown .mdx", "", embeds=_FENCES, is_data=True),
+    Language("scss", "", "less .scss .less", "", is_data=True),
+    Language("lisp", "", "clojure scheme racket .lisp .el .clj .cljs .scm .rkt", ";"),
+    Language("text", "", "plaintext .txt .rst", "", is_data=True),
+)
+_UNKNOWN = Language("unknown", "", "", "#")
+_BY_KEY = {key: it for it in LANGUAGES for key in (it.name, *it.keys.split())}
 
 
 def language_of(path: str, language_id: str = "") -> Language:
-    """By the editor's id, or else by the file's ending. An unknown one is named "unknown"."""
-    ending = PurePosixPath(path).suffix.lower()
-    return _LANGUAGES.get(language_id.lower()) or _LANGUAGES.get(ending, _UNKNOWN)
-
-
-def load_grammars() -> None:
-    for language in _LANGUAGES.values():
-        language.parser()
+    """By the editor's id, or else by the file's ending or name. Any other is named "unknown"."""
+    file, given = PurePosixPath(path.lower()), language_id.lower()
+    keys = (given, f".{given}", file.suffix, file.name if file.name.endswith("file") else "")
+    return next((_BY_KEY[key] for key in keys if key in _BY_KEY), _UNKNOWN)

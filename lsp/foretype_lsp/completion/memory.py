@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from foretype_inference.api import Piece
 from foretype_lsp.completion.anchor import added_after
-from foretype_lsp.completion.answer import Answer
+from foretype_lsp.completion.answer import Answer, Draft
 from foretype_lsp.completion.chain import Chain
 from foretype_lsp.completion.confidence import Gate
 from foretype_lsp.completion.context.project import Project
@@ -15,7 +15,6 @@ from foretype_lsp.completion.place import Place
 
 _REMEMBERED = 128
 _SURE = Gate(0.0)
-_DOUBTFUL_CLOSERS = frozenset(">\"'`")
 _NOTHING_LEFT = "The rest of the suggestion is already there."
 
 
@@ -27,8 +26,7 @@ class _Entry:
     reach: int
     surroundings: int  # a hash of what the model could see
     answer: Answer
-    shown: str = field(repr=False)
-    reason: str
+    shown: Draft
     gate: Gate | None  # None if it was asked for by hand
 
 
@@ -38,24 +36,25 @@ class Memory:
         self._entries: deque[_Entry] = deque(maxlen=_REMEMBERED)  # the newest first
 
     def keep(
-        self, cursor: Cursor, reach: int, answer: Answer, shown: str, reason: str, gate: Gate | None
+        self, cursor: Cursor, reach: int, answer: Answer, shown: Draft, gate: Gate | None
     ) -> None:
         cursor = _past_popup_item(cursor)
-        offset, tail = cursor.offset, len(cursor.text) - cursor.offset
+        offset, tail = cursor.offset, len(cursor.text) - cursor.offset - shown.replaced
         surroundings = _surroundings(cursor.text, offset, tail, reach)
         place = (self._name(cursor), offset, tail, reach, surroundings)
-        self._entries.appendleft(_Entry(*place, answer, shown, reason, gate))
+        self._entries.appendleft(_Entry(*place, answer, shown, gate))
 
-    def recall(self, cursor: Cursor) -> tuple[str, str] | None:
-        """The text to show and the reason for showing none, unless the model must be asked."""
+    def recall(self, cursor: Cursor) -> Draft | None:
+        """The text to show or the reason for showing none, unless the model must be asked."""
         cursor = _past_popup_item(cursor)
         name, text = self._name(cursor), cursor.text
         for entry in self._entries:
             distance = cursor.offset - entry.offset
-            if entry.document != name or not 0 <= distance <= len(entry.shown + entry.answer.text):
+            longest = len(entry.shown.text + entry.answer.text)
+            if entry.document != name or not 0 <= distance <= longest:
                 continue
             typed = text[entry.offset : cursor.offset]
-            follows = entry.shown.startswith(typed) or entry.answer.text.startswith(typed)
+            follows = entry.shown.text.startswith(typed) or entry.answer.text.startswith(typed)
             added = added_after(cursor, entry.tail) if follows else None
             if added is None:
                 continue
@@ -70,27 +69,26 @@ class Memory:
         changes = self._project and self._project.files.changes_elsewhere(cursor)
         return cursor.name, cursor.language, changes
 
-    def _go_on(
-        self, entry: _Entry, cursor: Cursor, typed: str, added: str
-    ) -> tuple[str, str] | None:
+    def _go_on(self, entry: _Entry, cursor: Cursor, typed: str, added: str) -> Draft | None:
+        shown = entry.shown
         if not typed:
             # What was asked for by hand has passed neither the trigger nor the threshold.
-            return None if added or not entry.gate else (entry.shown, entry.reason)
-        if _is_unknown_closer(added, cursor):
-            return None
-        if entry.shown.startswith(typed) and (rest := entry.shown[len(typed) :]).strip():
+            is_same = len(added) == shown.replaced and (cursor.may_replace or not added)
+            return shown if is_same and entry.gate else None
+        if shown.text.startswith(typed) and (rest := shown.text[len(typed) :]).strip():
+            draft = Draft.of(Answer((Piece(rest, 0.0),), "end"))
             if added:
-                whole = Answer((Piece(rest, 0.0),), "end")
-                if rest := _unparsed(cursor, _SURE, "trigger").shown(whole).text:
-                    self.keep(cursor, entry.reach, Answer(), rest, "", _SURE)  # fitting is slow
-            return rest, "" if rest else _NOTHING_LEFT
+                draft = _refitting(cursor, _SURE, "trigger").shown(draft.answer)
+                draft = replace(draft, reason="" if draft.text else _NOTHING_LEFT)
+                self.keep(cursor, entry.reach, Answer(), draft, _SURE)  # fitting is slow
+            return draft
         # The user is typing what the model guessed and did not show. If the doubtful token is
         # still ahead, asking again would end in the same silence.
         ahead = entry.answer.after(len(typed))
         if entry.gate and entry.answer.text.startswith(typed) and ahead.pieces:
-            steps = _unparsed(cursor, entry.gate)
+            steps = _refitting(cursor, entry.gate)
             if steps.has_enough(ahead) and not (draft := steps.shown(ahead)).text and draft.reason:
-                return "", draft.reason
+                return draft
         return None
 
 
@@ -102,16 +100,10 @@ def _past_popup_item(cursor: Cursor) -> Cursor:
     return replace(cursor, text=text, offset=cursor.offset + len(cursor.selected), selected="")
 
 
-def _is_unknown_closer(added: str, cursor: Cursor) -> bool:
-    """Editors also close `<`, and quotes in comments. No step would fit a suggestion to those."""
-    if _DOUBTFUL_CLOSERS.isdisjoint(added):
-        return False
-    return not _DOUBTFUL_CLOSERS.isdisjoint(added[len(Place.of(cursor).closing_run) :])
-
-
-def _unparsed(cursor: Cursor, gate: Gate, *skipped: str) -> Chain:
-    """The steps that are quick enough for the event loop. The others only take text away."""
-    return Chain(Place.of(cursor), gate, frozenset({"syntax", "indentation", *skipped}))
+def _refitting(cursor: Cursor, gate: Gate, *skipped: str) -> Chain:
+    """Less the steps that the whole answer has passed already."""
+    without = frozenset({"syntax", "indentation", *skipped})
+    return Chain(Place.of(cursor), gate, without, cursor.may_replace)
 
 
 def _surroundings(text: str, offset: int, tail: int, reach: int) -> int:

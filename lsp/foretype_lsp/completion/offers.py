@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
+from foretype_lsp.completion.closers import splits_word
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.fit import splits_word
 
 _MOST_OPEN = 64
 _KNOWN_BY = 64  # characters
@@ -59,7 +59,7 @@ class Offers:
     def __init__(self) -> None:
         self._open: deque[_Offer] = deque(maxlen=_MOST_OPEN)
 
-    def add(self, cursor: Cursor, text: str) -> None:
+    def add(self, cursor: Cursor, text: str, replaced: int = 0) -> None:
         """It takes the place of any earlier offer there, as for another item of a popup."""
         offset = cursor.offset
         for earlier in [
@@ -67,7 +67,8 @@ class Offers:
         ]:
             self._open.remove(earlier)
         before = cursor.text[max(0, offset - _KNOWN_BY) : offset]
-        self._open.append(_Offer(cursor.name, offset, len(cursor.text) - offset, before, text))
+        tail = len(cursor.text) - offset - replaced
+        self._open.append(_Offer(cursor.name, offset, tail, before, text))
 
     def verdicts(self, cursor: Cursor) -> Iterator[bool]:
         """For each offer whose place the user has now left, whether it was right."""

@@ -1,108 +1,137 @@
-"""What the steps know about the text around a cursor, read from a bounded part of the file."""
+"""The text around a cursor, and what becomes of it once something is written there."""
 
 import re
-from collections.abc import Iterator
+import time
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from foretype_lsp.completion import excerpt
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.languages import Language, language_of
-from foretype_lsp.completion.scan import (
-    CLOSER_OF,
-    CLOSERS,
-    Bracket,
-    Mark,
-    State,
-    file_marks,
-    marks,
-    scan,
-    width_of,
-)
+from foretype_lsp.completion.reading import CLOSERS, Reading
 
-_REACH = 2000  # characters on each side
-_FAR_REACH = 8000  # for a line that is surely outside a long string
-_LONGEST_LINE = 500
-_STRING_PREFIX = re.compile(r"(?i)\b[rbfut]{1,2}\Z")
-_HEADER = r"(?:export |pub |async )*(?:def|class|func|fn|function) [\w(][^\n]*[:{(,]\n"
-_DEFINITION = re.compile(rf".*\n(?=[ \t]*{_HEADER})", re.DOTALL)
-_OUTER_DEFINITION = re.compile(rf".*\n(?={_HEADER})", re.DOTALL)
+TAB_WIDTH = 4
+PARSE_SECONDS = 0.1  # of processor time for the excerpt, and as much for all the ways to fill it
+_NEAR = 2000  # characters on each side that are kept as they stand, and the longest line
+_CLOSING_RUN = re.compile(r"""([)\]}]*)((["'`])(?:\3\3)?[)\]}]*)?""")
+# It stays the same from key to key, and so does a grammar's failure to finish.
+_read_excerpt = lru_cache(maxsize=8)(Reading.of)
 
 
-@dataclass(frozen=True)
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def width_of(line: str) -> int:
+    """Of the line's indentation."""
+    return len(indent_of(line).expandtabs(TAB_WIDTH))
+
+
+@dataclass(frozen=True, repr=False)
 class Place:
     language: Language
-    above: str = field(repr=False)  # whole lines
-    typed: str = field(repr=False)  # the cursor's line, before the cursor
-    rest: str = field(repr=False)  # and after it
-    below: str = field(repr=False)  # from the line break that ends it
-    goes_on: bool = False  # the file has more after that
+    above: str  # whole lines
+    typed: str  # the cursor's line, before the cursor
+    rest: str  # and after it
+    below: str  # from the line break that ends it
+    head: str  # the excerpt that is parsed, above the line
+    tail: str  # and below it
+    _readings: dict[str, Reading] = field(default_factory=dict, init=False)
+    _costs: list[float] = field(default_factory=list, init=False)
 
     @classmethod
     def of(cls, cursor: Cursor) -> "Place":
-        language = language_of(cursor.path, cursor.language)
-        before = cursor.text[max(0, cursor.offset - _FAR_REACH) : cursor.offset] + cursor.selected
-        above, line_break, typed = before.rpartition("\n")
-        above = "\n" * (cursor.offset <= _FAR_REACH) + above + line_break
-        definition = _DEFINITION.match(above) if language.long_quotes else None
-        if definition and any(above.count(q, definition.end()) % 2 for q in language.long_quotes):
-            # It may be an example in a docstring.
-            definition = _OUTER_DEFINITION.match(above) or definition
-        if definition:
-            above = above[definition.end() :]
-        else:
-            reach = _FAR_REACH + 1 if language.long_quotes else _REACH
-            above = above[-reach:].partition("\n")[2]
-            if cursor.offset > _FAR_REACH and not language.braces:
-                above = _past_open_string(above, language)
-        after = cursor.text[cursor.offset : cursor.offset + _REACH]
-        rest, line_break, below = after.partition("\n")
-        is_cut = len(after) == _REACH
-        if is_cut:
-            below = below.rpartition("\n")[0]  # half a line would pass for an error
-        return cls(language, above, typed[-_LONGEST_LINE:], rest, line_break + below, is_cut)
+        text, at = cursor.text, cursor.offset
+        language, before, after = excerpt.embedded(
+            "\n" + text[max(0, at - excerpt.REACH) : at] + cursor.selected,
+            text[at : at + excerpt.REACH],
+            language_of(cursor.path, cursor.language),
+        )
+        above, _, typed = before.rpartition("\n")
+        rest = after.partition("\n")[0]
+        below = after[len(rest) :]
+        if max(len(typed), len(rest)) > _NEAR:
+            language = replace(language, grammar="")
+        folded = excerpt.folded(above, below, language)
+        above, below = (above[-_NEAR:] + "\n").partition("\n")[2], below[:_NEAR]
+        return cls(language, above, typed[-_NEAR:], rest[:_NEAR], below, *folded or (above, below))
 
     def after(self, lines: str) -> "Place":
         """Once text that ends in a line break is written here."""
-        return replace(self, above=self.above + self.typed + lines, typed="")
+        lines = self.typed + lines
+        return replace(self, above=self.above + lines, head=self.head + lines, typed="")
 
     @cached_property
-    def line_state(self) -> State:
-        """At the start of the cursor's line."""
-        return file_marks("\n" + self.above, self.language, State(), forgive=True)[-1].state
+    def blank(self) -> Reading:
+        """The excerpt, with nothing on the cursor's line."""
+        return _read_excerpt((self.head + self.tail).encode(), self.language, PARSE_SECONDS)
+
+    def with_line(self, line: str) -> Reading:
+        if line and line not in self._readings:
+            blank, start, left = self.blank, time.thread_time(), PARSE_SECONDS - sum(self._costs)
+            self._readings[line] = blank.with_inserted(len(self.head.encode()), line.encode(), left)
+            self._costs.append(time.thread_time() - start)
+        return self._readings.get(line, self.blank)
+
+    def with_text(self, text: str) -> Reading:
+        return self.with_line(self.typed + text + self.rest)
+
+    def plainly(self, text: str) -> Reading:
+        """From the start of the cursor's line, with no grammar."""
+        return Reading((self.typed + text).encode(), self.language, None)
+
+    def position(self, text: str) -> int:
+        """In `with_text`, where `text` ends."""
+        return len((self.head + self.typed + text).encode())
+
+    def parses(self, text: str, sequels: tuple[str, ...] = ("",)) -> bool:
+        """With one of the sequels at the end of the line."""
+        line = self.typed + text + self.rest
+        return any(self.with_line(line + it).parses for it in sequels) and not self.swallows(text)
+
+    def damage(self, text: str) -> int:
+        """How many brackets, quotes, tags and blocks lack a partner with `text` written here."""
+        strays = [it.token for it in self.blank.loose if it.start < len(self.head.encode())]
+        if self.blank.tree and not set(strays).isdisjoint(CLOSERS):  # broken above, or misfolded
+            return self.plainly(text + self.rest + self.below).open_count
+        is_lax = any(it.token[0] == "<" for it in self.blank.loose)  # HTML may leave out end tags
+        loose = [it for it in self.with_text(text).loose if not (is_lax and it.token[0] == "<")]
+        return len(loose) + self.swallows(text)
+
+    def is_balanced(self, text: str) -> bool:
+        """Whether it does no damage, and closes what the user has left open on this line."""
+        if not (damage := self.damage(text)) or damage > self.damage(""):
+            return not damage
+        return self.with_text(text).open_count <= self.blank.open_count
+
+    def is_in_text(self, text: str = "", length: int | None = None) -> bool:
+        """Whether that much of `text`, or all, ends in a string or a comment."""
+        return self.with_text(text).text_around(self.position(text[:length])) is not None
+
+    def swallows(self, text: str) -> bool:
+        """Whether a string or comment of its own takes in the code after it."""
+        reading, end = self.with_text(text), self.position(text)
+        following = re.match(r"\s*\S", self.rest + self.tail)
+        start = reading.text_around(end + following.end()) if following else None
+        if start is None or any(mark.start == start for mark in reading.loose):
+            return False
+        if self.rest.strip():
+            return self.position("") <= start < end
+        # Or else the lines below are its own, and this one is what they lacked.
+        is_code = self.blank.parses and width_of(self.next_line) <= width_of(self.typed + text)
+        return is_code and len(self.head.encode()) <= start <= end
+
+    def adds_no_code(self, text: str) -> bool:
+        """Whether it is only a comment, or more of the user's own long string."""
+        reading, end = self.with_text(text), self.position(text)
+        start = reading.text_around(end)
+        if start is not None and reading.source.startswith((b'"""', b"`", b"/*"), start):
+            return start < self.position("")
+        return not self.damage(text) and reading.last_code(end) == self.code_above
 
     @cached_property
-    def state(self) -> State:
-        return self.state_after("")
-
-    def marks(self, text: str) -> Iterator[Mark]:
-        """Those of `text`, written at the cursor."""
-        line = "\n" + self.typed
-        for start, token, state in marks(line + text, self.language, self.line_state):
-            if start + len(token) > len(line) or not token:
-                yield Mark(start - len(line), token, state)
-
-    def state_after(self, text: str) -> State:
-        return scan("\n" + self.typed + text, self.language, self.line_state)
-
-    def opened_by(self, text: str) -> list[Mark]:
-        """The brackets, and then the quote, that `text` opens here and does not close."""
-        opened: list[Mark] = []
-        depth = self.state.depth
-        for mark in self.marks(text):
-            if mark.state.depth > depth:
-                opened.append(mark)
-            elif mark.state.depth < depth:
-                del opened[-1:]
-            depth = mark.state.depth
-        return [mark for mark in opened if not self._is_harmless(mark, text)]
-
-    def _is_harmless(self, opener: Mark, text: str) -> bool:
-        """A comment that ends with its line, or an apostrophe, as in the text between tags."""
-        before = (self.typed + text)[: len(self.typed) + opener.start]
-        is_apostrophe = opener.token == "'" and before[-1:].isalnum()
-        if is_apostrophe and self.language.name == "python":
-            return not _STRING_PREFIX.search(before[-3:])
-        return is_apostrophe or opener.state.inside == "\n"
+    def code_above(self) -> str:
+        return self.blank.last_code(len(self.head.encode()))
 
     @cached_property
     def previous_line(self) -> str:
@@ -118,76 +147,24 @@ class Place:
     @cached_property
     def closing_run(self) -> str:
         """The brackets and the quote just after the cursor, which editors close by themselves."""
-        inside = self.state.inside.strip()
-        quote = f"(?:{re.escape(inside)})?" if inside else ""
-        match = re.match(rf"[)\]}}]*{quote}[)\]}}]*", self.rest)
-        return match[0] if match else ""
+        run = _CLOSING_RUN.match(self.rest)
+        assert run, "the pattern matches any text"
+        return run[0] if run[2] and (self.typed.count(run[3]) % 2 or self.is_in_text()) else run[1]
 
     @property
     def is_mid_line(self) -> bool:
         return bool(self.rest[len(self.closing_run) :].strip(" \t;,"))
 
-    def opens_empty_block(self, state: State) -> bool:
-        """Whether the code that ends in `state` awaits a body, and the file has none."""
-        opens = state.last in (":", "{", "(", "[") and self.language.name != "text"
-        return opens and width_of(self.next_line) <= state.indent
+    def awaits_body(self, text: str) -> bool:
+        """Whether `text` ends by opening a block or list, and the file has nothing in it."""
+        code = self.with_text(text).last_code(self.position(text))
+        opens = code.endswith((":", "{", "(", "[", "\\")) and not self.language.is_prose
+        return opens and width_of(self.next_line) <= width_of(code) and not self.is_in_text(text)
 
-    @cached_property
-    def later_closers(self) -> tuple[list[Mark], int]:
-        """The closers after the cursor that nothing after it opens, and the least indentation.
-
-        Each mark's state has the least indentation of the lines on the way to it.
-        """
-        inside = self.state.inside if self.rest.strip() or self.is_closed(self.state) else ""
-        found: list[Mark] = []
-        previous, least = State(inside=inside, indent=_REACH), _REACH
-        for mark in file_marks(self.rest + self.below, self.language, previous):
-            if mark.token.startswith("\n") and mark.state.indent != previous.indent:
-                least = min(least, mark.state.indent)
-            elif mark.token in CLOSERS and not previous.brackets:
-                found.append(mark._replace(state=State(indent=least)))
-            previous = mark.state
-        return found, least
-
-    def is_closed(self, state: State) -> bool:
-        """Whether the text after the cursor ends the long string or comment open in `state`."""
-        after = self.rest + self.below
-        if state.inside not in self.language.long_quotes:
-            return state.inside in after
-        # The next quote may instead open a string, as one that starts a docstring does.
-        before, quote, beyond = after.partition(state.inside)
-        opens = before.rstrip().endswith((":", "=", "(")) or beyond[:1].isalnum()
-        return bool(quote) and not opens
-
-    def unclosed(self, state: State) -> tuple[Bracket, ...]:
-        """The innermost brackets of `state`, which the text after the cursor does not close."""
-        for kept in range(len(state.brackets), 0, -1):
-            if self._closes(state.brackets[:kept]):
-                return state.brackets[kept:]
-        # The user may have left an outer bracket open, and the editor closed the inner one.
-        if state.brackets and self.closing_run.startswith(state.brackets[-1].closer):
-            return ()
-        return state.brackets
-
-    def _closes(self, brackets: tuple[Bracket, ...]) -> bool:
-        found, least = self.later_closers
-        for index, bracket in enumerate(reversed(brackets)):
-            is_block = bracket.closer == "}" and self.language.braces
-            if is_block and index:
-                break  # the blocks around the statement may be left for later
-            if index == len(found):
-                # A long block or list may end out of reach.
-                is_list = self.next_line.rstrip().endswith((",", *CLOSER_OF))
-                return self.goes_on and least > bracket.indent and (is_block or is_list)
-            if found[index].token != bracket.closer or found[index].state.indent < bracket.indent:
-                return False
-        return True
-
-
-def _past_open_string(lines: str, language: Language) -> str:
-    """Lines cut out of a file may start inside a docstring, whose end would seem to open one."""
-    for quote in language.long_quotes:
-        before, found, beyond = lines.partition(quote + "\n")
-        if found and quote not in before and not before.rstrip("rfb \n").endswith(tuple(":=(,")):
-            return beyond
-    return lines
+    def is_first_in_block(self, line: str) -> bool:
+        """Whether the cursor's line, written so, starts a body that the file does not have."""
+        code = "" if self.typed.strip() or self.language.is_prose else self.code_above
+        is_under = width_of(line) > width_of(code) >= width_of(self.next_line)
+        if is_under and code and not code.endswith((",", ";")):
+            return not self.is_in_text()
+        return bool(code) and not line.strip() and self.awaits_body("")

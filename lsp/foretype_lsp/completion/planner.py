@@ -118,9 +118,9 @@ class Planner:
             snippets=snippets,
             offset=start,
             heal="healing" not in self._without,
-            comment=next(iter(place.language.line_comments), "#"),
+            comment=place.language.comment or "#",
             typed=typed if self._reorder and info.infill else None,
-            avoid=NOT_CODE if is_awaited else None,
+            avoid=NOT_CODE if is_awaited and not place.rest.strip() else None,
         )
 
 

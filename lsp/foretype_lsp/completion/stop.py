@@ -4,19 +4,18 @@ import re
 from collections.abc import Iterator
 
 from foretype_lsp.completion.answer import Draft
-from foretype_lsp.completion.place import Place
-from foretype_lsp.completion.scan import CLOSERS, State, scan, width_of
+from foretype_lsp.completion.excerpt import CARRIES_ON
+from foretype_lsp.completion.place import Place, width_of
 
-_MARKER = re.compile(
-    r"<[|\uff5c][\w\u2581]+[|\uff5c]>|<EOT>|[\0-\x08\x0b-\x0c\x0e-\x1f]|\r(?=[^\n])"
-)
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x0c\x0e-\x1f\ud800-\udfff]|\r(?=[^\n])")
+_MARKER = re.compile(r"<[|\uff5c][\w\u2581]+[|\uff5c]>|<EOT>|```")
 _HEADER = re.compile(r"\s*(?:#|//|--|/\*|<!--) *(?:Path|File): *\S+[./]\w")
-# Level with its `switch`, in Go. A line is judged as it streams, so half the word counts too.
-_CASE = re.compile(r"\s*[cd][a-z]{0,5}\Z|\s*(?:case|default)\b")
+_CARRIES_ON = re.compile(rf"\s*{CARRIES_ON}")
+_UNFINISHED_WORD = re.compile(r"\s*[a-z<>/-]{1,7}")
 _REPEATS = re.compile(r"(\S.{0,23}?)\1{3,}")
-_LOOP_LENGTH = 40  # characters: a row of zeros may be real up to here
-_RULER_LENGTH = 120  # and a row of dashes up to here
+_LOOP_LENGTH = 160  # characters: a row of zeros, dashes or empty cells may be real up to here
 _LONGEST_CYCLE = 4  # lines
+_ROUNDS_OF_DATA = 8  # rows that are all the same may be real up to here
 
 
 def lines_of(text: str, place: Place) -> Iterator[tuple[int, int, str]]:
@@ -33,72 +32,89 @@ def at_line_end(draft: Draft, place: Place) -> Draft:
 
 def at_scope_end(draft: Draft, place: Place) -> Draft:
     """After one statement, or after the block that it opens or that the cursor is first in."""
-    if place.is_mid_line:
+    text = draft.text
+    if place.is_mid_line or "\n" not in text:
         return at_line_end(draft, place)
-    state = place.line_state
-    base, in_block = state.indent, False
-    for start, end, line in lines_of(draft.text, place):
-        if not start:
-            is_deeper = width_of(line) > base or not line.strip()
-            in_block = is_deeper and not place.typed.strip() and place.opens_empty_block(state)
-        elif line.strip() and not state.inside and width_of(line) <= base:
-            if not _goes_on(line, state, base, place):
+    first = text.partition("\n")[0]
+    # The user's own long string or comment has no statements, so it goes a line at a time.
+    if not place.rest.strip() and place.is_in_text() and place.is_in_text(first + "\n"):
+        return draft.cut(len(first))
+    in_block = place.is_first_in_block(place.typed + first)
+    base = width_of(place.code_above if in_block else place.typed + first)
+    for start, end, line in lines_of(text, place):
+        if start and line.strip():
+            in_block = width_of(line) > base
+            if not in_block and not _goes_on(draft, start, line, base, place):
                 return draft.cut(start - 1)
-            in_block = False
-        if end == len(draft.text):
-            break
-        state = scan("\n" + line + "\n", place.language, state)
-        if not start and not in_block:
-            base = state.indent
-        in_prose = not start and bool(place.state.inside) and state.last == place.state.last
-        lists_on = bool(place.closing_run) and state.last == ","
-        in_block |= lists_on or (place.opens_empty_block(state) and not in_prose)
-        # The user's own long string or comment has no statements, so it goes a line at a time.
-        if not in_block and ((in_prose and state.inside) or not is_open(state, base, place)):
+        is_judged = end < len(text) and not in_block and (line.strip() or not start)
+        if is_judged and _is_finished(text[:end], base, place):
             return draft.cut(end)
     return draft
 
 
-def _goes_on(line: str, state: State, base: int, place: Place) -> bool:
-    """Whether a line that is not indented under the statement still belongs to it."""
-    if line.lstrip().startswith(CLOSERS):
-        return is_open(state, base, place) or (bool(place.closing_run) and width_of(line) == base)
-    if not state.brackets or (state.brackets[-1].closer == "}" and not _CASE.match(line)):
+def _is_finished(text: str, base: int, place: Place) -> bool:
+    """Where the grammar cannot tell, the next line's start does."""
+    if place.rest.strip() and (not text.strip() or text.rstrip().endswith(",")):
         return False
-    return is_open(state, base, place)
+    has_body = width_of(place.next_line) > base and place.is_balanced(text)
+    is_sound = has_body or place.parses(text)
+    return is_sound and not place.awaits_body(text)
 
 
-def is_open(state: State, base: int, place: Place) -> bool:
-    """Whether a statement at that indentation needs more lines than the file has for it."""
-    if state.inside:
-        return not place.is_closed(state)
-    if state.last == "\\":
-        return width_of(place.next_line) <= base
-    return any(bracket.indent >= base for bracket in place.unclosed(state))
+def _goes_on(draft: Draft, start: int, line: str, base: int, place: Place) -> bool:
+    """Whether a line that is not indented under the statement still belongs to it."""
+    before = draft.text[:start].rstrip()
+    if place.parses(before):
+        return bool(place.rest.strip()) and bool(_CARRIES_ON.match(line))
+    is_open = not place.is_balanced(before)
+    if is_open and (place.is_in_text(before + "\n") or line.lstrip().startswith("#")):
+        return True
+    is_growing = draft.end is None and start + len(line) == len(draft.text)
+    if _CARRIES_ON.match(line) or (is_growing and _UNFINISHED_WORD.fullmatch(line)):
+        return is_open or width_of(line) == base
+    return is_open and width_of(line) == base and draft.text.count("\n", len(before), start) == 1
 
 
 def at_prompt_text(draft: Draft, place: Place) -> Draft:
-    """Models imitate the markers and the headers of their prompts."""
-    reason = "The model wrote a marker or a file header, not code."
-    if marker := _MARKER.search(draft.text):
-        draft = draft.cut(marker.start(), reason)
+    """Models imitate the markers, headers and fences of their prompts, and repeat the line."""
+    reason = "The model wrote a marker, a fence or a file header, not code."
+    if control := _CONTROL.search(draft.text):
+        draft = draft.cut(control.start(), reason)
+    for marker in _MARKER.finditer(draft.text):
+        is_prose = marker[0] == "```" and place.language.is_prose
+        if not is_prose and not place.is_in_text(draft.text[: marker.start()]):
+            draft = draft.cut(marker.start(), reason)
+            break
     for start, _, line in lines_of(draft.text, place):
         if _HEADER.match(line):
             return draft.cut(max(0, start - 1), reason)
+    typed = place.typed.lstrip()
+    if re.match(r"\w.{2,}[ (]$", typed) and draft.text.lstrip().startswith(typed):
+        return draft.cut(0, "The model repeated what is typed.")
     return draft
 
 
 def at_following_text(draft: Draft, place: Place) -> Draft:
-    """At a whole line that is the next line of the file."""
-    following = place.next_line.rstrip()
+    """At a whole line that is the next line of the file, unless the file needs it twice."""
+    following = place.next_line
     for start, end, line in lines_of(draft.text, place):
         is_whole = end < len(draft.text) or draft.end is not None
-        if not is_whole or not following or line.strip() != following.strip():
+        if not is_whole or not following or _gist(line, place) != _gist(following, place):
             continue
         # A nested block's closer or `return` only looks like the one that follows.
-        if width_of(line) == width_of(following) or (not start and re.search(r"\w", line)):
-            return draft.cut(max(0, start - 1), "The model repeated the text that follows.")
+        is_stray = not start and not _CARRIES_ON.match(line)
+        before = draft.text[: max(0, start - 1)]
+        is_needed = place.parses(draft.text[:end]) and not place.blank.parses
+        if (width_of(line) == width_of(following) or is_stray) and (
+            not is_needed or place.parses(before)
+        ):
+            return draft.cut(len(before), "The model repeated the text that follows.")
     return draft
+
+
+def _gist(line: str, place: Place) -> str:
+    remark = rf"\s(?:{place.language.comment or '<!--'}|/\*) .*"
+    return re.sub(remark, "", line.strip()).rstrip().replace("'", '"')
 
 
 def at_loop(draft: Draft, place: Place) -> Draft:
@@ -114,45 +130,16 @@ def at_loop(draft: Draft, place: Place) -> Draft:
         seen.append(line.rstrip())
         starts.append(max(0, start - 1))
         for size in range(1, _LONGEST_CYCLE + 1):
-            if seen[-size:] == seen[-2 * size : -size]:
-                return draft.cut(starts[-size], reason)
+            is_data = any(it.endswith((",", ">", "|")) for it in seen[-size:])
+            rounds = _ROUNDS_OF_DATA if is_data else 2
+            if seen[-size:] * rounds == seen[-rounds * size :]:
+                return draft.cut(starts[(1 - rounds) * size], reason)
     return draft
 
 
 def _stutters(line: str, never_ended: bool) -> bool:
-    if len(line) < _LOOP_LENGTH and not never_ended:
-        return False
-    for run in _REPEATS.finditer(line):
-        is_ruler = len(run[1]) == 1 and not run[1].isalnum()
-        if len(run[0]) >= (_RULER_LENGTH if is_ruler else _LOOP_LENGTH):
-            return True
-        if never_ended and len(line) - run.end() < len(run[1]):
-            return True
-    return False
-
-
-def at_whole_statement(draft: Draft, place: Place) -> Draft:
-    """Back from the middle of a statement, where a limit or another step ended the text."""
-    if draft.is_part or not draft.text.strip():
-        return draft
-    reason = draft.reason or "The model stopped in the middle of a statement."
-    state, first_line, whole = place.line_state, 0, 0
-    base = width_of(place.typed + draft.text)
-    for start, end, line in lines_of(draft.text, place):
-        if end == len(draft.text) and draft.end is None:
-            break
-        state = scan("\n" + line + "\n", place.language, state)
-        if draft.text[start:end].strip():
-            first_line = first_line or end
-            is_header = line.rstrip().endswith(":") and place.opens_empty_block(state)
-            whole = whole if is_header or is_open(state, base, place) else end
-    if whole:
-        is_all = draft.end is not None and not draft.text[whole:].strip()
-        return draft if is_all else draft.cut(whole, reason)
-    if first_line:
-        return draft.part(first_line, reason)
-    # One line that the token limit cut short still serves, unless it leaves something open.
-    serves = draft.answer.ending == "limit" and (
-        place.state_after(draft.text).depth <= place.state.depth
+    runs = _REPEATS.finditer(line) if never_ended or len(line) >= _LOOP_LENGTH else ()
+    return any(
+        len(run[0]) >= _LOOP_LENGTH or (never_ended and len(line) - run.end() < len(run[1]))
+        for run in runs
     )
-    return draft.part(len(draft.text) if serves else 0, reason)

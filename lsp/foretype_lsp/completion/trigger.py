@@ -1,7 +1,11 @@
 """Whether an automatic request is worth a call to the model."""
 
+import re
+
 from foretype_lsp.completion.place import Place
-from foretype_lsp.completion.scan import CLOSERS
+
+_CLOSES = re.compile(r"[)\]},;:{]|/?>(?![=>] | \w)|</|-->|\*/")
+_WORD_END = re.compile(r"\w\W")
 
 
 def reason_to_stay_silent(place: Place) -> str:
@@ -9,7 +13,8 @@ def reason_to_stay_silent(place: Place) -> str:
     rest = place.rest.strip()
     if rest and not place.typed.strip() and not (place.typed and rest == place.closing_run):
         return "The cursor is before the text of its line, where Tab indents."
-    if rest and not place.closing_run and not rest.startswith((*CLOSERS, ",", ";", ":", "{")):
+    is_free = place.closing_run or _CLOSES.match(rest)
+    if rest and not is_free and not _WORD_END.match(place.typed[-1:] + place.rest):
         return "The cursor is in the middle of existing text."
     if not (place.typed + place.above + place.below).strip():
         return "The file is empty."

@@ -10,6 +10,7 @@ from foretype_inference.api import ForetypeError
 from foretype_lsp.completion.languages import language_of
 
 _READ = 16 * 2**20  # bytes, in which a file of ours shows itself
+_SCRATCH_KINDS = ("unknown", "json", "text", "markdown", "xml")  # a picture may be XML
 
 
 def check_output(file: Path, is_ours: Callable[[bytes], bool]) -> None:
@@ -24,7 +25,7 @@ def check_output(file: Path, is_ours: Callable[[bytes], bool]) -> None:
     except OSError as error:
         raise ForetypeError(f"Cannot write {file}: {error.strerror}.") from error
     # `mktemp` and an interrupted run leave an empty file, but an empty `__init__.py` is source.
-    is_scratch = not start and language_of(file.name).name in ("unknown", "json", "text")
+    is_scratch = not start and language_of(file.name).name in _SCRATCH_KINDS
     if not (is_scratch or is_ours(start)):
         raise ForetypeError(
             f"{file} is not an earlier output of this option, so it is left as it is; "

@@ -82,7 +82,7 @@ def is_right(hole: Hole, text: str) -> bool | None:
 
 def _is_whole(hole: Hole, invoked: str, automatic: str) -> bool:
     """Whether all that the model has to say is offered, and is code that leaves the file sound."""
-    path, comments = hole.cursor.path, language_of(hole.cursor.path).line_comments
+    path, comments = hole.cursor.path, language_of(hole.cursor.path).comment or "/*"
     has_code = any(not line.strip().startswith(comments) for line in automatic.split("\n") if line)
     breaks = is_valid(path, hole.filled(hole.truth)) and not is_valid(path, hole.filled(automatic))
     return has_code and automatic == invoked and not breaks

@@ -16,7 +16,7 @@ from foretype_lsp.privacy.gate import TextGate
 
 Split = Literal["tune", "report", "all"]
 
-_NOT_CODE = ("unknown", "text", "json", "yaml", "toml")
+_NOT_CODE = ("unknown", "text", "markdown", "html", "xml", "json", "yaml", "toml", "make")
 _NOT_OWN_CODE = re.compile(r"\..*|node_modules|site-packages")
 _GENERATED_NAME = re.compile(r"\.min\.|\.pb\.|_pb2|\.generated\.|\.ipynb$")
 _GENERATED_HEAD = re.compile(

@@ -11,6 +11,7 @@ from foretype_lsp.evaluation.syntax import parse
 MOST_BODY_LINES = 8
 _FUNCTIONS = re.compile(r"(function|method)_(definition|declaration|item)")
 _BODIES = {"block", "statement_block", "compound_statement", "constructor_body"}
+_NAME_THEIR_BODIES = ("python", "javascript", "typescript", "tsx", "go", "rust", "java", "c", "cpp")
 # For languages with no grammar.
 _COMMENT = re.compile(r"(^|\s)(#|//|--|/\*)(\s|$)|^\s*(#|//|--|/\*|\*|;|%|<!--)")
 
@@ -69,7 +70,7 @@ class Statements:
         return None
 
     def _starts_body(self, row: int) -> bool:
-        if not self._root:
+        if self._source.language not in _NAME_THEIR_BODIES:
             return True
         node = self._node(row, indent(self.lines[row]))
         while node and node.start_point.row >= row - 1:

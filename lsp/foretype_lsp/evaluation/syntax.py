@@ -54,7 +54,7 @@ def leaves_open(cursor: Cursor, text: str) -> bool:
 
 def _code_of(lines: str, language: str) -> str:
     """Without comments, and with a zero for each string that ends."""
-    comments = [f"{re.escape(start)}.*" for start in language_of("", language).line_comments]
+    comments = [f"{re.escape(start)}.*" for start in language_of("", language).comment.split()]
     return re.sub("|".join([_STRING, *comments]), lambda m: "0" if m["quote"] else "", lines)
 
 

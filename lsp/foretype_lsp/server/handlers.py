@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -83,6 +83,7 @@ class Session:
         client = dig(params, "capabilities")
         self.was_shut_down = False
         self._has_ghost_text = dig(client, "textDocument", "inlineCompletion") is not None
+        self._may_replace = dig(client, "experimental", "replaceClosers") is True
         self._workspace = Workspace(params)
         self._status = Status(connection, progress=bool(dig(client, "window", "workDoneProgress")))
         self._host = ModelHost(make_backend, self._status, self._workspace.project)
@@ -194,12 +195,14 @@ class Session:
         found = await self._suggest(uri, params.position, invoked=invoked, popup=popup)
         if found is None:
             return []
-        word, text, at = found
+        word, suggestion, at = found
+        text = suggestion.text
         if popup:  # an editor shows only what has the selected item's range, and extends its text
             return [
                 types.InlineCompletionItem(word + text, range=types.Range(popup.range.start, at))
             ]
-        return [types.InlineCompletionItem(insert_text=text, range=types.Range(at, at))]
+        end = types.Position(at.line, at.character + suggestion.replaced)  # closers are ASCII
+        return [types.InlineCompletionItem(insert_text=text, range=types.Range(at, end))]
 
     async def _popup_completion(self, params: types.CompletionParams) -> types.CompletionList:
         """The same suggestion for a client without ghost text."""
@@ -209,10 +212,10 @@ class Session:
             found := await self._suggest(params.text_document.uri, params.position, invoked=False)
         ):
             # A popup filters on the word before the cursor, so the item must begin with it.
-            word, text, at = found
+            word, suggestion, at = found
             width = len(self._workspace.encoding.to_units(word))
             span = types.Range(types.Position(at.line, at.character - width), at)
-            edit = types.TextEdit(span, word + text)
+            edit = types.TextEdit(span, word + suggestion.text)
             items.append(types.CompletionItem(edit.new_text.strip(), text_edit=edit))
         return types.CompletionList(is_incomplete=True, items=items)
 
@@ -223,8 +226,8 @@ class Session:
         *,
         invoked: bool,
         popup: types.SelectedCompletionInfo | None = None,
-    ) -> tuple[str, str, types.Position] | None:
-        """The word before the cursor, the text to insert and its position; or None."""
+    ) -> tuple[str, Suggestion, types.Position] | None:
+        """The word before the cursor, what to insert and its position; or None."""
         start = time.perf_counter()
         self._supersede(uri)
         try:
@@ -233,6 +236,9 @@ class Session:
             self._status.silence(str(error))
             return None
         name = self._workspace.owner(uri)
+        cursor = replace(
+            cursor, may_replace=self._may_replace and self._has_ghost_text and not popup
+        )
         task = self._pending[name] = spawn(self._host.suggest(cursor))
         try:
             await asyncio.wait([task])
@@ -250,6 +256,6 @@ class Session:
         if not suggestion.text:
             return None
         if popup:
-            return popup.text[: len(popup.text) - len(cursor.selected)], suggestion.text, position
+            return popup.text[: len(popup.text) - len(cursor.selected)], suggestion, position
         before = cursor.text[max(0, cursor.offset - LONGEST_WORD) : cursor.offset]
-        return re.split(r"\W", before)[-1], suggestion.text, position
+        return re.split(r"\W", before)[-1], suggestion, position

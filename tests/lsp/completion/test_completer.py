@@ -65,7 +65,7 @@ async def test_the_threshold_is_a_setting_that_an_invoked_request_skips():
         ("a = ▮", ["¿b", " +", " c"], 1),
         ("abs(▮)", ["n", ")", " +", " 1"], 2),
         ("def f():\n    ▮", ["pass", "\n", "\n", "def", " g"], 4),
-        ("a = ▮", ["ab"] * 200, 24),
+        ("a = ▮", ["ab"] * 200, 80),
     ],
 )
 async def test_reading_stops_once_nothing_more_can_be_shown(marked, pieces, read):
@@ -148,7 +148,8 @@ SWITCHED_OFF = {
     "loops": ("a = 1\n▮", "a = 1\n", "a = 1"),
     "closers": ("a = 1  # say(▮)", "b)\n", "b)"),
     "whole-statements": ("def f():\n    ▮", "a = 1\n    if a:", "a = 1\n    if a:"),
-    "open-ends": ("a = ▮", "make_list(1,", "make_list(1,"),
+    "open-ends": ("a = ▮", "MAKE_LIST(1,", "MAKE_LIST(1,"),
+    "past-closers": ("a = f(▮)", "b) + 1\n", "b"),
     "indentation": ("def f():\n    ▮", "    pass\n", "    pass"),
     "syntax": ("a = ▮", "1 +\n", "1 +"),
 }
@@ -157,5 +158,6 @@ SWITCHED_OFF = {
 @pytest.mark.parametrize("step", NAMES)
 async def test_each_step_can_be_switched_off_alone(step):
     marked, answer, expected = SWITCHED_OFF[step]
-    await check(marked, answer, expected, without=[step])
-    assert (await complete(marked, Model(next(cuts(answer))))).text != expected
+    options = {"path": "a.c" if step == "open-ends" else "a.py", "may_replace": True}
+    await check(marked, answer, expected, without=[step], **options)
+    assert (await complete(marked, Model(next(cuts(answer))), **options)).text != expected

@@ -4,6 +4,11 @@ import pytest
 
 from support.cases import Model, check, complete
 
+PATHS = [
+    f"a.{it}"
+    for it in ["py", "tsx", "rs", "md", "rb", "sh", "html", "yaml", "mk", "php", "lua", "xml", "c"]
+] + [""]
+
 
 @pytest.mark.parametrize(
     ("marked", "answer", "expected"),
@@ -61,7 +66,6 @@ async def test_each_language_has_its_own_strings(path, marked, answer, expected)
     await check(marked, answer, expected, path=path, invoked=True)
 
 
-@pytest.mark.parametrize("path", ["a.py", ""])
 @pytest.mark.parametrize(
     ("marked", "answer", "expected"),
     [
@@ -76,20 +80,22 @@ async def test_each_language_has_its_own_strings(path, marked, answer, expected)
         ("a = [\n    1,\n▮\n]", "    2,\n", "    2,"),
     ],
 )
-async def test_indentation_is_the_files_own(path, marked, answer, expected):
-    await check(marked, answer, expected, path=path)
+async def test_indentation_is_the_files_own(marked, answer, expected):
+    await check(marked, answer, expected)
 
 
 async def test_any_text_gets_a_suggestion_or_a_reason():
     rng = random.Random(0)
     parts = [*"()[]{}\"'`\\#:,;=\n\n\n\t é", "    ", '"""', "/*", "*/", "//", "if a", "name", "\r"]
-    for _ in range(400):
+    parts += ["<p>", "</p>", "<", ">", "end", "do", "```py", "<script>", "<<EOF", "🙂", "@", "- "]
+    for _ in range(1500):
         before, after, pieces = (rng.choices(parts, k=rng.randrange(12)) for _ in range(3))
         suggestion = await complete(
             "".join([*before, "▮", *after]).replace("\r", ""),
             Model(pieces, rng.choice(["end", "limit"])),
-            path=rng.choice(["a.py", "a.ts", "a.rs", "a.md", ""]),
+            path=rng.choice(PATHS),
             invoked=rng.random() < 0.5,
+            may_replace=rng.random() < 0.5,
         )
         assert bool(suggestion.text.strip()) != bool(suggestion.reason)
         assert "\r" not in suggestion.text

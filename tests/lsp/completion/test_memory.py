@@ -111,18 +111,31 @@ async def test_a_change_in_another_file_asks_the_model():
 
 
 @pytest.mark.parametrize(
-    ("path", "answer", "before", "after"),
+    ("path", "answer", "before", "after", "rest"),
     [
-        ("a.rs", "Vec<String> = Vec::new();", "let v: ▮", "let v: Vec<▮>"),
-        ("a.rs", "f(Vec::<u8>::new());", "let v = ▮", "let v = f(Vec::<▮>)"),
-        ("a.py", "'name' from the row", "# take ▮", "# take '▮'"),
+        ("a.rs", "Vec<String> = Vec::new();", "let v: ▮", "let v: Vec<▮>", "String"),
+        ("a.rs", "f(Vec::<u8>::new());", "let v = ▮", "let v = f(Vec::<▮>)", "u8"),
+        ("a.py", "'name' from the row", "# take ▮", "# take '▮'", "name"),
     ],
 )
-async def test_a_closer_that_cannot_be_fitted_ends_the_suggestion(path, answer, before, after):
+async def test_so_are_angles_and_quotes_in_comments_fitted(path, answer, before, after, rest):
     typist = Typist(answer, "\n")
     await typist.at(before, path)
     assert await typist.at(before, path) == answer
-    assert await typist.at(after, path) == ""
+    assert await typist.at(after, path) == rest
+
+
+async def test_a_client_that_replaces_closers_keeps_the_whole_line_while_typing_along():
+    typist = Typist('get("id", 0) + 1', "\n")
+    await typist.at("x = ▮\ny = 1", may_replace=True)
+    for line, rest in [
+        ("get(▮)", '"id", 0) + 1'),
+        ("get(▮)", '"id", 0) + 1'),
+        ('get("▮")', 'id", 0) + 1'),
+        ('get("id"▮)', ", 0) + 1"),
+        ('get("id", 0)▮', " + 1"),
+    ]:
+        assert await typist.at(f"x = {line}\ny = 1", may_replace=True) == rest
 
 
 async def test_typing_along_beside_a_popup():

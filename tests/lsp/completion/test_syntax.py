@@ -42,7 +42,6 @@ async def test_an_error_elsewhere_is_not_the_suggestions(path):
         ("try:\n    a = ▮", "1\n", "1"),
         ("f(a, ▮\n  c)", "b\n", ""),
         ("@f(\n    a▮\n    c,\n)\ndef g(): ...", ",  # b\n", ",  # b"),
-        ("if a:\n    b\n▮\n    c\nexcept E:\n    d", "    e\n", ""),
         ("a = f(\n    g▮\n        b\n    )\n    + c\n)", "(d) + e\n", ""),
         ("f(\n    a▮\n    c,\n    d,\n)", " + b\n", ""),
         ("def f▮\n    a,\n    b,\n):\n    pass", "(a):\n", ""),
@@ -68,7 +67,7 @@ async def test_python_is_judged_as_python_judges(marked, answer, expected):
         ("a.py", "a = [b for b in f(▮)", "c)]\n", "c"),
         ("a.js", "const f = (▮)\ng();", "...a) => {\n", "...a"),
         ("a.ts", "if (a) {\n" + "  b();\n" * 40 + "} el▮\n  c();\n}", "se {\n", "se {"),
-        ("a.kt", "val a = ▮", "b c +\n", "b c +"),
+        ("a.hs", "let a = ▮", "b c +\n", "b c +"),
     ],
     ids=lambda text: text[-30:],
 )

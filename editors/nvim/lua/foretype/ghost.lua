@@ -25,16 +25,17 @@ function M.hide()
   drawn_in = nil
 end
 
----@param place foretype.Place
-function M.show(place, text)
+---@param offer foretype.Offer
+function M.show(offer)
   M.hide()
+  local place, text = offer.place, offer.text
   local lines, column = {}, width(place.before)
   for line in vim.gsplit(text, '\n', { plain = true }) do
     table.insert(lines, { { expand_tabs(line, #lines == 0 and column or 0), 'ForetypeSuggestion' } })
   end
   local first = table.remove(lines, 1)
   -- Accepting several lines carries the rest of this one down, so show it there.
-  local moves_rest = #lines > 0 and place.after ~= ''
+  local moves_rest = #lines > 0 and place.after ~= '' and not offer.replaces
   if moves_rest then
     local last = lines[#lines]
     table.insert(first, { (' '):rep(width(place.after, column) - width(first[1][1])) })
@@ -43,7 +44,7 @@ function M.show(place, text)
   drawn_in = place.buf
   api.nvim_buf_set_extmark(place.buf, namespace, place.row - 1, #place.before, {
     virt_text = first,
-    virt_text_pos = moves_rest and 'overlay' or 'inline',
+    virt_text_pos = (moves_rest or offer.replaces and place.after ~= '') and 'overlay' or 'inline',
     virt_lines = lines,
     virt_lines_overflow = 'scroll',
     hl_mode = 'combine',

@@ -24,23 +24,46 @@ function M.now()
   }
 end
 
---- The text that, inserted `now`, gives the same lines as `text` would have given at `old`.
+--- Whether `text` has each character of `closers`, in order.
+function M.holds(text, closers)
+  local at = 0
+  for closer in closers:gmatch('.') do
+    at = at and text:find(closer, at + 1, true)
+  end
+  return at ~= nil
+end
+
+---@class foretype.Offer
+---@field text string
+---@field place foretype.Place
+---@field replaces boolean it writes over the closers that end the line
+
+--- The offer that, accepted `now`, gives the same lines as `offer` would have given.
 --- That follows typing, partial accepts and closers that an auto-pair plugin adds.
----@return string? rest nil if there is none, or the user went another way
-function M.rest_of(text, old, now)
+---@param offer foretype.Offer
+---@return foretype.Offer? rest nil if there is none, or the user went another way
+function M.rest_of(offer, now)
+  local old = offer.place
   if vim.deep_equal(old, now) then
-    return text
+    return offer
   elseif now.buf ~= old.buf or now.row < old.row or now.below ~= old.below then
     return nil
   end
   local lines = api.nvim_buf_get_lines(now.buf, old.row - 1, now.row - 1, true)
   table.insert(lines, now.before)
-  local before, whole = table.concat(lines, '\n'), old.before .. text .. old.after
+  local kept = offer.replaces and '' or now.after
+  local before = table.concat(lines, '\n')
+  local whole = old.before .. offer.text .. (offer.replaces and '' or old.after)
+  local rest = whole:sub(#before + 1, #whole - #kept)
   local has_advanced = #before > #old.before or (before == old.before and now.after ~= old.after)
-  local has_deleted = not vim.endswith(now.after, old.after)
-  if has_advanced and not has_deleted and vim.startswith(whole, before) and vim.endswith(whole, now.after) then
-    local rest = whole:sub(#before + 1, #whole - #now.after)
-    return rest ~= '' and rest or nil
+  local fits
+  if offer.replaces then
+    fits = not now.after:find('[^%)%]}"\'`]') and M.holds(rest, now.after) and rest ~= now.after
+  else
+    fits = vim.endswith(now.after, old.after) and vim.endswith(whole, now.after) and rest ~= ''
+  end
+  if has_advanced and fits and vim.startswith(whole, before) then
+    return { text = rest, place = now, replaces = offer.replaces }
   end
 end
 

@@ -11,7 +11,7 @@ local M = {}
 
 local INVOKED, AUTOMATIC = 1, 2
 
-local offer ---@type { text: string, place: foretype.Place }?
+local offer ---@type foretype.Offer?
 local settled ---@type foretype.Place? asked or dismissed here, so not to be asked again
 local pending ---@type { client: vim.lsp.Client, id: integer, is_outdated?: boolean }?
 
@@ -30,9 +30,9 @@ local function cancel()
   pending = nil
 end
 
-local function show(text, here)
-  offer = { text = text, place = here }
-  ghost.show(here, text)
+local function show(new)
+  offer = new
+  ghost.show(offer)
   keys.borrow()
 end
 
@@ -67,7 +67,8 @@ local function ask(trigger)
     end
     local item = type(result) == 'table' and (result.items or result)[1]
     if item then
-      show(item.insertText, here)
+      local replaces = item.range['end'].character > item.range.start.character
+      show({ text = item.insertText, place = here, replaces = replaces })
     elseif trigger == INVOKED then
       explain_silence()
     elseif request.is_outdated then
@@ -77,10 +78,15 @@ local function ask(trigger)
   request.id, pending = id, id and request
 end
 
---- The suggestion as it stands in the buffer at this moment.
+--- The offer as it stands in the buffer at this moment.
+---@return foretype.Offer?
+local function current()
+  return offer and can_show() and place.rest_of(offer, place.now()) or nil
+end
+
 ---@return string?
 function M.text()
-  return offer and can_show() and place.rest_of(offer.text, offer.place, place.now()) or nil
+  return (current() or {}).text
 end
 
 --- Drop the suggestion and the request for one.
@@ -95,13 +101,13 @@ function M.update()
   if not can_show() then
     return M.clear()
   end
-  local here, rest = place.now(), M.text()
+  local here, rest = place.now(), current()
   if not vim.deep_equal(here, settled) then
     cancel()
     settled = nil
   end
   if rest then
-    return show(rest, here)
+    return show(rest)
   end
   hide()
   if options.current.auto and not settled then
@@ -143,12 +149,26 @@ local function first(part, text)
   return part == 'line' and blanks .. line or text
 end
 
+-- A closer stays in the buffer until the accepted text reaches it.
+local function delete_reached_closers(here, still_to_come)
+  local closing = still_to_come:gsub('%b()', ''):gsub('%b[]', ''):gsub('%b{}', '')
+  local reached = 0
+  while not place.holds(closing, here.after:sub(reached + 1)) do
+    reached = reached + 1
+  end
+  api.nvim_buf_set_text(here.buf, here.row - 1, #here.before, here.row - 1, #here.before + reached, {})
+end
+
 --- The second half of accept().
 function M.insert(part)
-  local text = M.text()
-  if text then
+  local rest = current()
+  if rest then
+    local text = first(part, rest.text)
+    if rest.replaces then
+      delete_reached_closers(rest.place, rest.text:sub(#text + 1))
+    end
     -- A paste is repeated by `.`, and passes by indenting, abbreviations and auto-pair mappings.
-    api.nvim_paste(first(part, text), false, -1)
+    api.nvim_paste(text, false, -1)
     M.update()
   end
 end
