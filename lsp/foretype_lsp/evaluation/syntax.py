@@ -9,14 +9,16 @@ from tree_sitter import Node
 
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.languages import language_of
+from foretype_lsp.completion.reading import Reading
 
+_PARSE_SECONDS = 5
 _STRING = r"""(?P<quote>["'`])(?:\\.|(?!(?P=quote)).)*(?P=quote)"""
 _GOES_ON = re.compile(r"([,:\\=*/%&|^.<?]|=>|->|(?<!\+)\+|(?<!-)-)$")
 
 
 def parse(path: str, text: str) -> Node | None:
-    parser = language_of(path).parser()
-    return parser.parse(text.encode(errors="replace")).root_node if parser else None
+    tree = Reading.of(text.encode(errors="replace"), language_of(path), _PARSE_SECONDS).tree
+    return tree.root_node if tree else None
 
 
 def parse_python(text: str) -> ast.Module | None:
