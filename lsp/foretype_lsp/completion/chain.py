@@ -70,8 +70,9 @@ class Chain:
         if self.gate and "trigger" not in self.without:
             draft = worth_a_key(draft, self.place)
         if self._goes_past(answer):
-            whole = self._whole_line.shown(answer)
-            if closers.goes_past(whole.text, draft.text, self.place.rest):
+            whole, line = self._whole_line.shown(answer), self._whole_line.place
+            breaks = whole.is_part and self.place.parses("") and not line.parses(whole.text)
+            if closers.goes_past(whole.text, draft.text, self.place.rest) and not breaks:
                 return replace(whole, replaced=len(self.place.rest))
         return draft
 

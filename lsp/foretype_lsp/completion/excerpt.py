@@ -119,7 +119,7 @@ def _splits(text: str, language: Language, *, brackets: bool) -> bool:
     if language.long_quote and text.count(language.long_quote) % 2:
         return True
     pairs = ("()", "[]", "<>")[: 2 + language.is_data]
-    return brackets and sum(text.count(end) - text.count(start) for start, end in pairs) > 0
+    return brackets and sum(text.count(pair[1]) - text.count(pair[0]) for pair in pairs) > 0
 
 
 def _last(text: str, start: int, end: int, line: str) -> re.Match[str] | None:

@@ -92,6 +92,7 @@ async def test_a_callback_is_waited_for_and_comes_closed(path, marked, callback)
         ("a.py", "a = f(▮)", "b)\n", "a = f(b)", "b"),
         ("a.py", "a = f(▮)", "b) + ¿c\n", "a = f(b)", "b"),
         ("a.py", "a = f(▮)", "b) + = c\n", "a = f(b)", "b"),
+        ("a.py", 'assert "a▮"', 'bcd" not in ¿e\n', 'assert "abcd"', "bcd"),
         ("a.py", "a = f(▮) + 1", "b) + 2\n", "a = f(b) + 1", "b"),
     ],
 )
