@@ -69,10 +69,10 @@ async def test_ready_says_what_was_loaded(editor):
 
 @pytest.mark.parametrize(("uri", "path"), [("untitled:One", ""), ("file:///home/me/b.py", "b.py")])
 async def test_documents_outside_the_workspace(editor, uri, path):
-    editor.open(uri, "x = \ud83d")
-    assert await editor.suggestion(uri, (7, 7)) == ANSWER
+    editor.open(uri, "x = '\ud83d' + ")
+    assert await editor.suggestion(uri, (77, 77)) == ANSWER
     request = editor.backend("request")[-1]
-    assert (request["path"], request["prefix"]) == (path, "x = \ufffd")
+    assert (request["path"], request["prefix"]) == (path, "x = '\ufffd' + ")
 
 
 async def test_an_unopened_file_is_not_read_from_disk(editor, tmp_path):

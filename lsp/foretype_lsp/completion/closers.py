@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from foretype_lsp.completion.answer import Draft
 from foretype_lsp.completion.place import Place
-from foretype_lsp.completion.reading import CLOSER_OF
+from foretype_lsp.completion.reading import CLOSER_OF, QUOTES
 
 MOST_TRIES = 8
 # What the user may have yet to write after the closers that the editor added, the usual first.
@@ -29,7 +29,12 @@ def open_angles(text: str) -> int:
 def before_doubled_closer(draft: Draft, place: Place) -> Draft:
     """End where the model writes the rest of the line, as far as the rest's first closer."""
     closer = _TO_CLOSER.match(place.rest.strip())
-    for ending in _before(closer[0], draft.text, place) if closer else ():
+    text = draft.text
+    if closer and closer[0] in QUOTES and not place.rest.startswith(closer[0] * 3):
+        # Two quotes may stand for one, so a last one decides nothing yet.
+        text = text.replace(closer[0] * 2, "  ")[: None if draft.end else -1]
+    for found in _before(closer[0], text, place) if closer else ():
+        ending = draft.text[: len(found)]
         if (fit := rank(ending, place)) == PARSES or (fit == EVEN and _is_sure(ending, place)):
             return draft.cut(len(ending), _DOUBLED)
     return draft
@@ -44,6 +49,11 @@ def to_what_follows(draft: Draft, place: Place) -> Draft:
     for at in range(text.rfind("\n") + 1, len(text)):
         is_cut = splits_word(text, at) or splits_word(rest, len(text) - at)
         endings += [text[:at]] * (rest.startswith(text[at:]) and not is_cut)
+    if "\n" in draft.answer.text and re.match(r"[^\s)\]},;:<>/\"'`{]|/ ", rest):
+        # The model ended the line its own way, so only what comes before that way serves.
+        word = re.match(r"\w+", text) if splits_word(place.typed + text, len(place.typed)) else None
+        endings += _before(rest[0] if rest[0] in "([|." else rest.split()[0], text, place)
+        endings += [word[0]] if word else []
     endings += [draft.text] * (not splits_word(draft.text + place.rest, len(draft.text)))
     if not endings:
         return draft.cut(0, "The suggestion would run into the word after the cursor.")
@@ -75,8 +85,8 @@ def rank(text: str, place: Place) -> int:
     """How well it meets the rest of the line. Where nothing parses, the line's brackets decide."""
     closer = re.match(r"[)\]}]|</[\w.:-]*", place.rest.lstrip())
     if closer and (closer[0][0] == "<" or place.is_in_text(text)):
-        opener = {")": "(", "]": "[", "}": "{"}.get(closer[0], closer[0].replace("/", ""))
-        if text.count(opener) > text.count(closer[0]):
+        opener = {")": r"\(", "]": r"\[", "}": "{"}.get(closer[0], rf"<{closer[0][2:]}(?![\w.:-])")
+        if len(re.findall(opener, text)) > text.count(closer[0]) + text.count("/>"):
             return OPEN  # editors also pair tags, and brackets inside strings and comments
     if place.parses(text, SEQUELS[: 4 if place.rest.strip() else 1]):
         return PARSES

@@ -6,6 +6,7 @@ nearest the line. A wrong fold does not parse, and then nothing is judged by it.
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
@@ -32,7 +33,7 @@ def embedded(before: str, after: str, language: Language) -> tuple[Language, str
     if not edge or not edge.lastindex:
         return language, before, after
     end = _pattern(language.embeds).search(after)
-    inner = language_of("", edge[edge.lastindex])
+    inner = replace(language_of("", edge[edge.lastindex]), edge=end[0] if end else "```")
     return inner, "\n" + before[edge.end() :], after[: end.start()] if end else after
 
 

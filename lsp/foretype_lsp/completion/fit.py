@@ -66,11 +66,12 @@ def without_new_errors(draft: Draft, place: Place) -> Draft:
     """Without its last comma or its last statements, if need be."""
     reason = "The suggestion would add a syntax error."
     for _ in range(closers.MOST_TRIES):
-        if not draft.text or not _adds_error(draft, place):
+        text = draft.text
+        if text.endswith(",") and not place.parses(text) and place.parses(text[:-1]):
+            return replace(draft, text=text[:-1])
+        if not text or not _adds_error(draft, place):
             return draft
-        if draft.text.endswith(",") and place.parses(draft.text[:-1]):
-            return replace(draft, text=draft.text[:-1])
-        draft = at_whole_statement(draft.cut(max(0, draft.text.rfind("\n")), reason), place)
+        draft = at_whole_statement(draft.cut(max(0, text.rfind("\n")), reason), place)
         if draft.is_part:
             break
     return replace(draft, text="", reason=reason)

@@ -15,13 +15,14 @@ class Language:
     keys: str  # other editor ids, and file names and endings
     comment: str = "//"
     long_quote: str = ""  # an excerpt is not cut between two of these
+    beyond: str = ""  # finds lines that may be right although they do not parse
     indents: bool = False  # indentation has meaning
     tabs: bool = False  # a body is indented by a tab
     tags: bool = False  # the grammar lets an element stay open
     ends: str = ""  # keywords that the grammar takes for names where they end nothing
-    beyond: str = ""  # finds lines that may be right although they do not parse
     embeds: str = ""  # finds the edges of code in another language, which an opening edge names
     prelude: str = ""  # code is only code after this
+    edge: str = ""  # inside another language: the text that ends it
     is_data: bool = False  # it has no functions to wait for
 
     @property
@@ -46,18 +47,22 @@ _SCRIPTS = (
 )
 _FENCES = r"\n[ \t]*(?:```+|~~~+)(?: *([\w+#-]+).*(?=\n))?"
 _TRIPLE, _ANY = '"""', "."
+_JSX = r"<.*\w ?& ?\w|^export type \*"
+_MARKUP = r"&|\{[{%]|\w [<>]"
 LANGUAGES = (
     Language("python", "python", "py .py .pyi .pyw .ipynb", "#", _TRIPLE, indents=True),
-    Language("javascript", "javascript", "javascriptreact script .js .jsx .mjs .cjs", "//", "`"),
-    Language("typescript", "typescript:language_typescript", ".ts .mts .cts", "//", "`"),
-    Language("tsx", "typescript:language_tsx", "typescriptreact .tsx", "//", "`"),
+    Language(
+        "javascript", "javascript", "javascriptreact script .js .jsx .mjs .cjs", "//", "`", _JSX
+    ),
+    Language("typescript", "typescript:language_typescript", ".ts .mts .cts", "//", "`", _JSX),
+    Language("tsx", "typescript:language_tsx", "typescriptreact .tsx", "//", "`", _JSX),
     Language("go", "go", "golang .go", "//", "`"),
     Language("rust", "rust", ".rs"),
     Language("java", "java", ".java", "//", _TRIPLE),
     Language("c", "c", ".c", beyond=_MACROS),
     Language("cpp", "cpp", "c++ .h .cc .cpp .cxx .hh .hpp .hxx", beyond=_MACROS),
     Language("csharp", "c_sharp", "cs c# c-sharp .cs", "//", _TRIPLE),
-    Language("kotlin", "kotlin", ".kt .kts", "//", _TRIPLE),
+    Language("kotlin", "kotlin", ".kt .kts", "//", _TRIPLE, r"\{.*\}"),
     Language("swift", "swift", ".swift", "//", _TRIPLE),
     Language("scala", "scala", ".scala .sc .sbt", "//", _TRIPLE),
     Language("dart", "dart", ".dart", "//", "'''"),
@@ -69,12 +74,24 @@ LANGUAGES = (
     Language("shell", "bash", "shellscript .sh .bash .zsh", "#", ends="fi|done|esac|else|elif"),
     Language("sql", "sql", ".sql", "--", beyond=_ANY, is_data=True),
     Language("make", "make", "makefile gnumakefile .mk", "#", tabs=True, beyond=_ANY, is_data=True),
-    Language("html", "html", "vue .html .htm .vue", "", tags=True, embeds=_SCRIPTS, is_data=True),
-    Language("svelte", "svelte", ".svelte", "", tags=True, embeds=_SCRIPTS, is_data=True),
+    Language(
+        "html",
+        "html",
+        "vue .html .htm .vue",
+        "",
+        "",
+        _MARKUP,
+        tags=True,
+        embeds=_SCRIPTS,
+        is_data=True,
+    ),
+    Language(
+        "svelte", "svelte", ".svelte", "", "", _MARKUP, tags=True, embeds=_SCRIPTS, is_data=True
+    ),
     Language("xml", "xml:language_xml", "xsl .xml .xsl .xsd .svg .csproj", "", is_data=True),
     Language("css", "css", "style .css", "", beyond=r"@|\(", is_data=True),
     Language("json", "json", "jsonc .json .jsonc", is_data=True),
-    Language("yaml", "yaml", "dockercompose .yaml .yml", "#", indents=True, is_data=True),
+    Language("yaml", "yaml", "dockercompose .yaml .yml", "#", "", "{{", indents=True, is_data=True),
     Language("toml", "toml", ".toml", "#", _TRIPLE, is_data=True),
     Language("markdown", "", ".md .markdown .mdx", "", embeds=_FENCES, is_data=True),
     Language("scss", "", "less .scss .less", "", is_data=True),

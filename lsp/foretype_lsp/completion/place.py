@@ -14,6 +14,11 @@ TAB_WIDTH = 4
 PARSE_SECONDS = 0.1  # of processor time for the excerpt, and as much for all the ways to fill it
 _NEAR = 2000  # characters on each side that are kept as they stand, and the longest line
 _CLOSING_RUN = re.compile(r"""([)\]}]*)((["'`])(?:\3\3)?[)\]}]*)?""")
+# A header whose body needs no brace, and so would be whatever comes next.
+_BARE_HEADER = re.compile(
+    r"\s*(?:(?:\} *)?else|(?:(?:\} *)?else )?(?:if|for|foreach|while|using|lock) *"
+    r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))$"
+)
 # It stays the same from key to key, and so does a grammar's failure to finish.
 _read_excerpt = lru_cache(maxsize=8)(Reading.of)
 
@@ -102,7 +107,7 @@ class Place:
         """Whether it does no damage, and closes what the user has left open on this line."""
         if not (damage := self.damage(text)) or damage > self.damage(""):
             return not damage
-        return self.with_text(text).open_count <= self.blank.open_count
+        return self.with_text(text).open_count <= self.blank.open_count and not self.swallows(text)
 
     def is_in_text(self, text: str = "", length: int | None = None) -> bool:
         """Whether that much of `text`, or all, ends in a string or a comment."""
@@ -153,12 +158,13 @@ class Place:
 
     @property
     def is_mid_line(self) -> bool:
-        return bool(self.rest[len(self.closing_run) :].strip(" \t;,"))
+        return not re.fullmatch(r"(?:</[\w.:-]*>)*[ \t;,]*", self.rest[len(self.closing_run) :])
 
     def awaits_body(self, text: str) -> bool:
         """Whether `text` ends by opening a block or list, and the file has nothing in it."""
         code = self.with_text(text).last_code(self.position(text))
         opens = code.endswith((":", "{", "(", "[", "\\")) and not self.language.is_prose
+        opens |= bool(_BARE_HEADER.match(code)) and not self.next_line.lstrip().startswith("{")
         return opens and width_of(self.next_line) <= width_of(code) and not self.is_in_text(text)
 
     def is_first_in_block(self, line: str) -> bool:

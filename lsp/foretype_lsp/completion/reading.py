@@ -2,6 +2,7 @@
 
 import ast
 import re
+import textwrap
 import time
 import warnings
 from collections.abc import Iterator
@@ -77,7 +78,8 @@ class Reading:
     def parses(self) -> bool:
         if not self.tree or self.tree.root_node.has_error or self.loose:
             return False
-        return self.language.name != "python" or _python_accepts(self.source)
+        text = textwrap.dedent(self.source.decode()) if self.language.edge else self.source.decode()
+        return self.language.name != "python" or _python_accepts(text)
 
     @cached_property
     def loose(self) -> list[Mark]:
@@ -148,7 +150,7 @@ class Reading:
             elif node.child_count:
                 nodes += node.children[::-1] if node.has_error or self.language.tags else ()
             elif node.is_missing:
-                yield from [Mark(start, kind)] * kind.isalpha() * (not node.is_named)
+                yield from [Mark(start, kind)] * kind.lstrip("#").isalpha() * (not node.is_named)
             elif self.source.startswith(b"/*", start) and "comment" not in kind:
                 yield Mark(start, "/*")
             elif kind in ("heredoc_start", "heredoc_end") and self.language.name == "shell":
@@ -177,10 +179,10 @@ def closer_of(token: str) -> str:
     return "</" + token[1:] if re.match("<(?!/)", token) else CLOSER_OF.get(token, "")
 
 
-def _python_accepts(source: bytes) -> bool:
+def _python_accepts(source: str) -> bool:
     """The grammar lets much pass that Python does not, such as `a + 1 = 2` or a stray indent."""
     try:
-        ast.parse(source.decode(), _FILE_NAME)
+        ast.parse(source, _FILE_NAME)
     except SyntaxError as error:
         return not isinstance(error, IndentationError) and bool(
             _NEWER_PYTHON.search(error.text or "")

@@ -64,10 +64,14 @@ def _is_finished(text: str, base: int, place: Place) -> bool:
 def _goes_on(draft: Draft, start: int, line: str, base: int, place: Place) -> bool:
     """Whether a line that is not indented under the statement still belongs to it."""
     before = draft.text[:start].rstrip()
-    if place.parses(before):
+    if place.parses(before) and not place.awaits_body(before):
         return bool(place.rest.strip()) and bool(_CARRIES_ON.match(line))
     is_open = not place.is_balanced(before)
     if is_open and (place.is_in_text(before + "\n") or line.lstrip().startswith("#")):
+        return True
+    if before.endswith(",") and not width_of(line):  # as in a list of selectors
+        return True
+    if place.language.name == "yaml" and line.startswith("- ", base):  # level with its key
         return True
     is_growing = draft.end is None and start + len(line) == len(draft.text)
     if _CARRIES_ON.match(line) or (is_growing and _UNFINISHED_WORD.fullmatch(line)):
@@ -80,6 +84,8 @@ def at_prompt_text(draft: Draft, place: Place) -> Draft:
     reason = "The model wrote a marker, a fence or a file header, not code."
     if control := _CONTROL.search(draft.text):
         draft = draft.cut(control.start(), reason)
+    if place.language.edge.startswith("<") and place.language.edge in draft.text:
+        draft = draft.cut(draft.text.index(place.language.edge), reason)
     for marker in _MARKER.finditer(draft.text):
         is_prose = marker[0] == "```" and place.language.is_prose
         if not is_prose and not place.is_in_text(draft.text[: marker.start()]):

@@ -2,9 +2,10 @@
 
 import re
 
+from foretype_lsp.completion.closers import open_angles
 from foretype_lsp.completion.place import Place
 
-_CLOSES = re.compile(r"[)\]},;:{]|/?>(?![=>] | \w)|</|-->|\*/")
+_CLOSES = re.compile(r"[)\]},;:{]|[/?%]?>(?![=>] | \w)|</|-->|\*/")
 _WORD_END = re.compile(r"\w\W")
 
 
@@ -14,8 +15,9 @@ def reason_to_stay_silent(place: Place) -> str:
     if rest and not place.typed.strip() and not (place.typed and rest == place.closing_run):
         return "The cursor is before the text of its line, where Tab indents."
     is_free = place.closing_run or _CLOSES.match(rest)
+    is_free = is_free or (rest.startswith(">") and open_angles(place.typed) > 0)
     if rest and not is_free and not _WORD_END.match(place.typed[-1:] + place.rest):
         return "The cursor is in the middle of existing text."
-    if not (place.typed + place.above + place.below).strip():
+    if not (place.typed + place.above + place.below + place.language.edge).strip():
         return "The file is empty."
     return ""

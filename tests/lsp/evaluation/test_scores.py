@@ -88,7 +88,8 @@ def test_a_line_is_scored_by_the_first_line():
         ("a.py", "f($0\n", "a)", "", None, None),
         ("a.go", "package a\nfunc f() {\n\t$0\n}\n", "g()", "i++", False, False),
         ("a.ts", "let a = $0\n", "1;", "1 2);", True, True),
-        ("a.rb", "a = $0\n", "1", "1)", None, None),
+        ("a.rb", "a = $0\n", "1", "1)", True, True),
+        ("a.hs", "a = $0\n", "1", "1)", None, None),
     ],
 )
 def test_syntax_errors(path, marked, truth, text, ended, any_error):
