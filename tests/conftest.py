@@ -20,6 +20,7 @@ OUTSIDE_PATHS = (
 # And those that run a benchmark, train a model or sit out a deadline.
 SLOW_PATHS = (
     "tests/inference/backends/test_staying_up.py",
+    "tests/inference/gpu/",
     "tests/lsp/context/test_bench.py",
     "tests/lsp/evaluation/test_typing_replay.py",
     "tests/lsp/privacy/test_no_leak.py",
@@ -46,9 +47,10 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    fail_a_skip_in_ci(report)
+    if not item.get_closest_marker("gpu"):
+        fail_a_skip_in_ci(report)
     return report
 
 

@@ -23,6 +23,10 @@ class ForetypeError(Exception):
     """A failure that the user can act on. Its message is one sentence, shown as it is."""
 
 
+class DeviceLostError(ForetypeError):
+    """The GPU has failed in a way that only a new process mends."""
+
+
 @dataclass(frozen=True)
 class ModelOptions:
     """Which model to load and how to run it. None leaves the choice to the engine."""
@@ -53,7 +57,7 @@ class ModelInfo:
     threads: int
     token_budget: int
     notes: tuple[str, ...] = ()  # sentences for the user, such as why a fallback is in use
-    # Known where the threads or the budget were chosen by measuring.
+    # Known on a GPU, and where the threads or the budget were chosen by measuring.
     prompt_tokens_per_second: float | None = None
     token_ms: float | None = None
     worker_pid: int | None = None  # where another process of this machine holds the model

@@ -10,7 +10,7 @@ from torch import Tensor
 from foretype_inference.api import Device, ForetypeError, ModelOptions, Weights
 from foretype_inference.engine.engine import load_parts
 from foretype_inference.engine.reading import check_tokens, read, shift_of
-from foretype_inference.model.load import explaining_lack_of_memory
+from foretype_inference.model.loaded import explaining_lack_of_memory
 
 
 class Context:

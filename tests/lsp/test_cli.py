@@ -41,7 +41,6 @@ def test_places_count_from_one(place, offset):
         (["a.py:1:0"], "no column 0"),
         (["a.py", "--threads", "lots"], "threads in the command line"),
         (["a.py", "--model", "./nowhere"], "nowhere"),
-        (["a.py", "--device", "cuda"], "runs only on the CPU"),
     ],
 )
 def test_bad_input_gets_one_sentence(arguments, cause, capsys):

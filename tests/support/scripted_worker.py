@@ -20,6 +20,9 @@ class ScriptedBackend:
         self.running = 0
         self.turn = None
 
+    async def device_lost(self):
+        await asyncio.Event().wait()
+
     def for_client(self):
         return self
 

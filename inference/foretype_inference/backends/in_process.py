@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from foretype_inference.api import (
     Backend,
+    DeviceLostError,
     Event,
     Finished,
     ForetypeError,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from foretype_inference.engine.engine import Engine
 
 _STOP_SECONDS = 30  # a step always ends, but a download may hang
+_LAST_WORDS_SECONDS = 0.2
 
 
 class InProcessBackend:
@@ -45,11 +47,17 @@ class InProcessBackend:
         self._decided = asyncio.Event()
         self._open_answers: dict[Job, asyncio.Queue[Event | Exception]] = {}
         self._client_numbers = itertools.count(1)
+        self._lost = asyncio.Event()
 
     @property
     def turn(self) -> object:
         """The same object for as long as one step of the model lasts; None between steps."""
         return self._scheduler.turn
+
+    async def device_lost(self) -> None:
+        """Returns once only a new process can serve, and the clients have been told so."""
+        await self._lost.wait()
+        await asyncio.sleep(_LAST_WORDS_SECONDS)
 
     def for_client(self, user: str = "") -> Backend:
         """The engine as one client sees it: with turns of its own, and only this user's caches."""
@@ -74,6 +82,9 @@ class InProcessBackend:
 
         def deliver(event: Event | Exception) -> None:
             self._on_loop(partial(answer.put_nowait, event))
+            if isinstance(event, DeviceLostError):
+                self._on_loop(partial(self._decide, str(event)))
+                self._on_loop(self._lost.set)
 
         job = Job(request, deliver, view.number, view.user)
         self._open_answers[job] = answer

@@ -32,6 +32,7 @@ GREETING = b"foretype worker\n"
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 300.0
 STEADY_SECONDS = 60.0  # a worker that served this long resets the delay
+IDLE_SECONDS = 30 * 60.0  # unused for this long, a GPU's memory is given back
 LONGEST_LINE = 2**24
 _EXIT_SECONDS = 1.0
 
@@ -47,6 +48,8 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
         self._options = options
         self._command = command
         self._worker: Link | None = None
+        self._used_at = 0.0
+        self._wanted = asyncio.Event()
 
     async def ready(self) -> ModelInfo:
         _, info = await self._loaded()
@@ -77,6 +80,8 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
         return _PipeLink(process, self._options, self._report)
 
     async def _loaded(self) -> tuple[Client, ModelInfo]:
+        self._used_at = time.monotonic()
+        self._wanted.set()
         if isinstance(self._outcome, tuple) and self._outcome[0].ended:
             self._decide(None)  # a failed caller can retry before the supervisor has heard
         return await self._answerer()
@@ -96,7 +101,10 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
                 self._decide(reason)
             else:
                 self._decide((self._worker.client, info))
-                loaded_at = time.monotonic()
+                loaded_at = self._used_at = time.monotonic()
+                if info.device != "cpu" and await self._goes_idle(self._worker):
+                    await self._rest(self._worker)
+                    continue
                 reason = await asyncio.shield(self._worker.ending)
                 self._decide(None)  # callers wait for the next worker
                 if time.monotonic() - loaded_at > STEADY_SECONDS:
@@ -106,6 +114,20 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
                 await self._worker.stop()
             await asyncio.sleep(delay)
             delay = min(2 * delay, LONGEST_DELAY)
+
+    async def _goes_idle(self, worker: "Link") -> bool:
+        """False if the worker ends first."""
+        while not worker.ending.done():
+            if (left := self._used_at + IDLE_SECONDS - time.monotonic()) <= 0:
+                return True
+            await asyncio.wait([worker.ending], timeout=left)
+        return False
+
+    async def _rest(self, worker: "Link") -> None:
+        self._wanted.clear()
+        self._decide(None)
+        await worker.stop()
+        await self._wanted.wait()
 
 
 class Link(ABC):
@@ -160,6 +182,7 @@ class Link(ABC):
         pulse.kill(self.pid)
 
     async def _listen(self) -> str:
+        last_words = ""
         try:
             await self._output.readuntil(GREETING)
             while True:
@@ -168,13 +191,16 @@ class Link(ABC):
                 else:
                     self.client.receive(message := decode(line))
                     self._is_loaded |= isinstance(message.body, ModelInfo)
+                    if isinstance(state := message.body, State):
+                        last_words = state.message if state.state == "error" else ""
         except MessageError as error:
             reason = str(error)
         except asyncio.LimitOverrunError:
             reason = "The model worker sent a message that is too long."
         except (asyncio.IncompleteReadError, OSError):
             self._watching.cancel()
-            reason = await self._hang_up()
+            guess = await self._hang_up()
+            reason = last_words or guess
         except Exception as error:
             reason = explain(error)
         self._watching.cancel()

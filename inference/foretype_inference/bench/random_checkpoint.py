@@ -68,11 +68,13 @@ def write_random_checkpoint(
         save_file({name: values + 1 if "norm" in name else values}, folder / shards[name])
     (folder / files.INDEX).write_text(json.dumps({"metadata": {}, "weight_map": shards}))
     (folder / files.CONFIG).write_text(json.dumps(config))
-    _byte_tokenizer().save(str(folder / files.TOKENIZER))
+    byte_tokenizer().save(str(folder / files.TOKENIZER))
 
 
-def _byte_tokenizer() -> tokenizers.Tokenizer:
+def byte_tokenizer(size: int = 0) -> tokenizers.Tokenizer:
+    """Numbers fill it up to `size`."""
     alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    alphabet += [f"{number:06}" for number in range(size - len(alphabet))]
     vocabulary = {piece: token for token, piece in enumerate(alphabet)}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, []))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)

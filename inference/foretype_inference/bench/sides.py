@@ -14,7 +14,8 @@ from foretype_inference.engine.choice import choose, logprobs
 from foretype_inference.engine.engine import load_parts
 from foretype_inference.model import files
 from foretype_inference.model.interface import Model
-from foretype_inference.model.load import load_model, packed_path
+from foretype_inference.model.load import load_model
+from foretype_inference.model.loaded import packed_path
 from foretype_inference.model.shape import read_shape
 
 PEER_KINDS = {"int8": "Q8_0", "int4": "Q4_0"}

@@ -11,12 +11,13 @@ from time import perf_counter
 import psutil
 
 from foretype_inference.api import ForetypeError, ModelOptions, State, StateListener
-from foretype_inference.engine.timing import Speed, Stopwatch, use_threads
+from foretype_inference.engine.timing import Stopwatch, use_threads
 from foretype_inference.folders import cache_folder
 from foretype_inference.json_files import read_json
 from foretype_inference.machine import processor
 from foretype_inference.model import files
-from foretype_inference.model.load import Loaded
+from foretype_inference.model.interface import Speed
+from foretype_inference.model.loaded import Loaded
 
 _METHOD = 1  # raise when stored speeds no longer hold
 _TINY_MODEL_BYTES = 32 * 2**20  # quick on any machine, so not worth timing
@@ -32,8 +33,8 @@ def calibrate(
 ) -> tuple[Loaded, Speed | None]:
     """The model with the open choices made, and its speed if that was needed to make them."""
     settled = options.threads and options.token_budget
-    if settled or loaded.model.device.type != "cpu" or _size(loaded) < _TINY_MODEL_BYTES:
-        return loaded, None
+    if settled or loaded.speed or _size(loaded) < _TINY_MODEL_BYTES:
+        return loaded, loaded.speed
     fewer = [] if options.threads else [n for n in _THREAD_COUNTS if n < loaded.threads]
     counts = [loaded.threads, *fewer]
     path = _path(loaded, counts)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from foretype_inference.api import ForetypeError
 from foretype_inference.prompt.pieces import RIVALS
 
 Row = NDArray[np.float32]  # a log-probability for each token
@@ -20,7 +21,12 @@ class Choice(NamedTuple):
 
 
 def logprobs(logits: Tensor) -> Row:
-    return logits.log_softmax(dim=-1).cpu().numpy()
+    rows = logits.log_softmax(dim=-1).cpu().numpy()
+    if np.isnan(rows[..., :1]).any():  # one bad score spoils its whole row
+        raise ForetypeError(
+            "The model's numbers overflowed; choose --weights float32 or another --device."
+        )
+    return rows
 
 
 def choose(row: Row, allows: Callable[[int], bool] = lambda token: True) -> Choice:

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 from foretype_inference.api import (
     LEAST_TOKEN_BUDGET,
+    DeviceLostError,
     ForetypeError,
     ModelInfo,
     ModelOptions,
@@ -16,12 +17,8 @@ from foretype_inference.engine.decode import Decoder
 from foretype_inference.engine.heap import return_free_memory
 from foretype_inference.engine.reading import check_tokens, shift_of
 from foretype_inference.engine.scheduler import USUAL_CACHES, Pace, Steps
-from foretype_inference.model.load import (
-    Loaded,
-    explaining_lack_of_memory,
-    find_model,
-    load_weights,
-)
+from foretype_inference.model.load import find_model
+from foretype_inference.model.loaded import Loaded, explaining_lack_of_memory
 from foretype_inference.prompt.builder import PromptBuilder
 from foretype_inference.prompt.formats import Format, check_format_name, choose_format
 from foretype_inference.prompt.tokenizer import Tokenizer
@@ -39,7 +36,7 @@ class Engine:
         """It holds fewer `caches` if memory is short."""
         model, limits = loaded.model, loaded.limits
         self._builder = PromptBuilder(tokenizer, family, limits.token_budget)
-        self._model = model
+        self._model, self._is_lost = model, loaded.is_lost
         shift = shift_of(limits, self._builder.bos)
         # A shift could drop an infill prompt's markers or suffix, which would change the task.
         self._decoder = Decoder(model, tokenizer, None if family.infill else shift, drafts)
@@ -49,7 +46,7 @@ class Engine:
             model=loaded.located.name,
             format=family.name,
             infill=family.infill,
-            device=model.device.type,
+            device=loaded.device,
             kernels=loaded.kernels,
             weights=loaded.weights,
             threads=loaded.threads,
@@ -70,6 +67,14 @@ class Engine:
         return len(ids) - max(cached, default=0)
 
     def answer(self, request: Request, user: str = "", pace: Pace | None = None) -> Steps:
+        try:
+            yield from self._answer(request, user, pace)
+        except Exception as error:
+            if self._is_lost():
+                raise DeviceLostError("The GPU failed, so the model is started again.") from error
+            raise
+
+    def _answer(self, request: Request, user: str, pace: Pace | None) -> Steps:
         prompt = self._builder.build(request)
         check_tokens(self._model, prompt.ids + prompt.taken_back)
         entry = self._caches.take(user, request.path, prompt.ids)
@@ -89,10 +94,10 @@ class Engine:
 def load_parts(options: ModelOptions, report: StateListener) -> tuple[Loaded, Tokenizer, Format]:
     """Each mistake is found before the slow step that it would waste."""
     check_format_name(options.format or None)
-    found, placed = find_model(options, report)
+    found, device = find_model(options, report)
     tokenizer = Tokenizer.load(found.folder)
     family = choose_format(options.format or found.format, found.name, found.folder, tokenizer)
-    return load_weights(found, placed, options, report), tokenizer, family
+    return device.load(found, report), tokenizer, family
 
 
 @explaining_lack_of_memory()

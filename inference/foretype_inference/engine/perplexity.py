@@ -13,7 +13,7 @@ from foretype_inference.api import ForetypeError
 from foretype_inference.engine.reading import check_tokens, read, shift_of
 from foretype_inference.model.interface import Model
 from foretype_inference.model.limits import Limits
-from foretype_inference.model.load import explaining_lack_of_memory
+from foretype_inference.model.loaded import explaining_lack_of_memory
 
 _LARGEST_LOSS = math.log(sys.float_info.max)
 

@@ -1,7 +1,6 @@
 """Times a few steps of a model on the CPU, and notices when other programs got in the way."""
 
 import os
-from dataclasses import dataclass
 from time import perf_counter, process_time
 from typing import Any
 
@@ -10,7 +9,7 @@ import torch
 
 from foretype_inference.api import DEFAULT_TOKEN_BUDGET
 from foretype_inference.kernels.native.kernels import NativeKernels
-from foretype_inference.model.interface import Model
+from foretype_inference.model.interface import Model, Speed
 from foretype_inference.model.transformer import Transformer
 
 _ROUNDS = 3
@@ -18,13 +17,6 @@ _TRIAL_SECONDS = 0.6  # no further round starts after this
 _TOKENS_A_ROUND = 3
 _MOST_PROMPT_TOKENS = 64
 _QUIET_SHARE = 0.85  # of a core for each thread
-
-
-@dataclass(frozen=True)
-class Speed:
-    threads: int
-    prompt_tokens_per_second: float
-    token_ms: float
 
 
 def _native_kernels(model: Model[Any]) -> NativeKernels | None:

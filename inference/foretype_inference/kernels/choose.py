@@ -32,6 +32,12 @@ def usable_cores() -> int:
     return min(allowed_cores(), max(2, psutil.cpu_count(logical=False) or 1), _MOST_THREADS)
 
 
+def torch_threads(options: ModelOptions) -> int:
+    """With a GPU, they only read the checkpoint."""
+    torch.set_num_threads(threads := min(options.threads or usable_cores(), allowed_cores()))
+    return threads
+
+
 def cpu_kernels(options: ModelOptions) -> Chosen:
     # More threads than cores only wait for each other.
     threads = min(options.threads or usable_cores(), allowed_cores())

@@ -71,6 +71,7 @@ class Kernels(Protocol):
     name: str
     weights: str
     device: torch.device
+    on_gpu: bool
     chunk: int  # the most tokens in a step
 
     def matrix(self, weight: Tensor, role: Role) -> Matrix: ...

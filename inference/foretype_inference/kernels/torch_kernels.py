@@ -44,6 +44,7 @@ class TorchStore:
 
 class TorchKernels:
     name = "torch"
+    on_gpu = False
 
     def __init__(self, device: torch.device, dtype: torch.dtype, chunk: int) -> None:
         self.device = device

@@ -1,10 +1,18 @@
 """What the engine asks of a model, whether our forward pass runs it or transformers does."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
 import torch
 from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Speed:
+    threads: int
+    prompt_tokens_per_second: float
+    token_ms: float
 
 
 class Cache(Protocol):

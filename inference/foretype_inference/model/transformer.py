@@ -13,19 +13,20 @@ from foretype_inference.model.weights import ModelWeights
 _AFFORDABLE_WINDOW = 4096
 
 
-def cache_plan(shape: Shape, context: int, chunk: int) -> tuple[int, int | None]:
+def cache_plan(shape: Shape, context: int, chunk: int, on_gpu: bool) -> tuple[int, int | None]:
     """A cache's slots, and the window that it slides by, if any.
 
-    A window far beyond the context would never be reached, so it gets no memory.
+    A window far beyond the context would never be reached, so it gets no memory. On a GPU, where
+    unused slots cost memory too, that goes for any window beyond the context.
     """
-    if shape.window and shape.window <= max(context, _AFFORDABLE_WINDOW):
+    if shape.window and shape.window <= max(context, 0 if on_gpu else _AFFORDABLE_WINDOW):
         return shape.window + chunk, shape.window
     return context, None
 
 
-def cache_bytes(shape: Shape, kernels: Kernels, context: int) -> int:
-    slots, _ = cache_plan(shape, context, kernels.chunk)
-    return slots * shape.cached_numbers * (4 if kernels.weights == "float32" else 2)
+def cache_bytes(shape: Shape, weights: str, context: int, chunk: int, on_gpu: bool = False) -> int:
+    slots, _ = cache_plan(shape, context, chunk, on_gpu)
+    return slots * shape.cached_numbers * (4 if weights == "float32" else 2)
 
 
 class Transformer:
@@ -52,10 +53,12 @@ class Transformer:
         return kernels.logits(x, weights.final_norm, weights.head, step)
 
     def cache_bytes(self, context: int) -> int:
-        return cache_bytes(self.shape, self.kernels, context)
+        return cache_bytes(
+            self.shape, self.kernels.weights, context, self.chunk, self.kernels.on_gpu
+        )
 
     def new_cache(self, context: int) -> SlidingCache:
-        slots, window = cache_plan(self.shape, context, self.chunk)
+        slots, window = cache_plan(self.shape, context, self.chunk, self.kernels.on_gpu)
         store = self.kernels.new_store(self.shape.layers, self.shape.heads, slots)
         return SlidingCache(store, slots, window, self._rotary)
 

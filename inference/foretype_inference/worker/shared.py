@@ -3,11 +3,10 @@
 import asyncio
 import os
 import socket
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from foretype_inference.api import ModelOptions, State, StateListener
+from foretype_inference.api import ModelOptions, State
 from foretype_inference.backends import pulse
 from foretype_inference.backends.in_process import InProcessBackend
 from foretype_inference.backends.messages import (
@@ -21,8 +20,7 @@ from foretype_inference.backends.messages import (
 from foretype_inference.backends.process import GREETING, LONGEST_LINE
 from foretype_inference.tasks import spawn
 from foretype_inference.worker.session import Session
-
-MakeBackend = Callable[[ModelOptions, StateListener], InProcessBackend]
+from foretype_inference.worker.stdio import MakeBackend, exit_if_lost
 
 _FIRST_CLIENT_SECONDS = 5  # the editor that started the worker may have died before it connected
 
@@ -78,7 +76,9 @@ class _SharedWorker:
         if not isinstance(options, ModelOptions):
             raise MessageError("A client must begin with its model's options.")
         # The socket's name stands for the options, so every client sends the same.
-        self._backend = self._backend or self._make_backend(options, self._report)
+        if not self._backend:
+            self._backend = self._make_backend(options, self._report)
+            spawn(exit_if_lost(self._backend))
         session = Session(self._backend.for_client(), send)
         try:
             while True:

@@ -65,9 +65,16 @@ async def _serve(make_backend: MakeBackend, reader: BinaryIO, writer: BinaryIO) 
     assert isinstance(options, ModelOptions)
     backend = make_backend(options, lambda state: send(Message(NO_CALL, state)))
     spawn(pulse.beat(write, lambda: backend.turn))
+    spawn(exit_if_lost(backend))
     session = Session(backend, send)
     while True:
         session.receive(decode(await lines.get()))
+
+
+async def exit_if_lost(backend: InProcessBackend) -> None:
+    """Its editors then start another worker."""
+    await backend.device_lost()
+    _exit_now()
 
 
 def _exit_now() -> NoReturn:

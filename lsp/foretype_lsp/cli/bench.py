@@ -87,7 +87,8 @@ def run(args: Namespace) -> int:
         return _run_without_model(args, settings)
     if args.shape and args.model:
         raise ForetypeError("Give --shape or --model, not both.")
-    if settings.device not in ("auto", "cpu"):
+    on_gpu = settings.device not in ("auto", "cpu")
+    if on_gpu and args.part:
         raise ForetypeError(f"This benchmark does not run on {settings.device}; use --device cpu.")
     text = read_text(args.file) if args.part == "weights" else ""
     files = {file.resolve(): read_text(file) for file in getattr(args, "files", ())}
@@ -95,9 +96,16 @@ def run(args: Namespace) -> int:
     from foretype_lsp.cli import bench_parts as parts
     from foretype_lsp.progress import LoadingBar
 
+    if on_gpu:
+        from foretype_inference.bench import gpu
+        from foretype_inference.kernels.gpu.card import open_card
+
+        open_card(settings.device)  # refuses before gigabytes of random weights are written
     with closing(LoadingBar()) as bar, _model(args.shape, settings.model, bar) as model:
-        settings = replace(settings, model=model, device="cpu")
+        settings = replace(settings, model=model, device=settings.device if on_gpu else "cpu")
         match args.part:
+            case None if on_gpu:
+                report = gpu.run(settings.model_options(), bar)
             case "steps":
                 report = parts.steps(settings, bar, args.turns)
             case "start":

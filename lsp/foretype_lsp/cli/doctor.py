@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from foretype_inference.api import ModelOptions, StateListener
 from foretype_lsp import __version__
 from foretype_lsp.cli.backends import for_editor
 from foretype_lsp.cli.options import add_common_flags
@@ -34,10 +35,17 @@ def run(args: Namespace) -> int:
     checkup.read_settings({key_of(name): getattr(args, name) for name in SPECS})
     checkup.find_editors()
     with closing(LoadingBar()) as bar:
+        checkup.prove_gpu(lambda options: _examine_gpu(options, bar))
         checkup.try_model(lambda settings: for_editor(settings, bar))
     facts = _facts(checkup)
     print(json.dumps(facts) if args.json else "\n".join(_lines(facts)))
     return 1 if checkup.problems else 0
+
+
+def _examine_gpu(options: ModelOptions, report: StateListener) -> Facts:
+    from foretype_inference.model.gpu.report import examine
+
+    return examine(options, report)
 
 
 def _facts(checkup: "Checkup") -> Facts:
@@ -54,6 +62,7 @@ def _facts(checkup: "Checkup") -> Facts:
             "available_mb": round(memory.available / 1e6),
             "total_mb": round(memory.total / 1e6),
         },
+        "gpu": checkup.gpu,
         "speed": speed and asdict(speed),
         "trial": trial.suggestion and asdict(trial.suggestion),
         "settings_file": str(user_file()),
@@ -81,6 +90,7 @@ def _lines(facts: Facts) -> Iterator[str]:
     yield f"Foretype {facts['version']} on {facts['python']}"
     sections = {
         "Model": _model_rows(facts),
+        **({"GPU": _gpu_rows(facts["gpu"])} if facts["gpu"] else {}),
         f"Settings (your file is {facts['settings_file']})": _settings_rows(facts),
         "Editors": _editor_rows(facts),
     }
@@ -112,6 +122,18 @@ def _model_rows(facts: Facts) -> Iterator[tuple[str, str]]:
             "trial",
             f"in Rectangle.area, 'return self.' got {answer} in {trial['total_ms']:.0f} ms",
         )
+
+
+def _gpu_rows(gpu: Facts) -> Iterator[tuple[str, str]]:
+    yield from ((key, gpu[key]) for key in ("card", "driver", "torch", "triton") if key in gpu)
+    if "proofs" in gpu:
+        yield "memory", f"{gpu['free_mb']:,} MB free"
+    else:
+        yield "not in use", "`foretype doctor --device cuda` tries it"
+    for proof in gpu.get("proofs", ()):
+        outcome = proof["failure"] or f"passed, within {proof['error']:.2%} of the CPU"
+        yield "proof", f"{proof['kernels']}, {proof['weights']}: {outcome}"
+    yield "note", "Foretype's makers have not run its GPU path on a card, so reports are welcome."
 
 
 def _settings_rows(facts: Facts) -> Iterator[tuple[str, str]]:

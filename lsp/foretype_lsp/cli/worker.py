@@ -1,13 +1,14 @@
 """`foretype worker`: one model for a team's editors."""
 
 import asyncio
+import os
 import signal
 import sys
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from contextlib import closing, suppress
 from functools import partial
 
-from foretype_inference.api import ForetypeError, State
+from foretype_inference.api import DeviceLostError, ForetypeError, State
 from foretype_inference.worker.limits import CACHES, Limits
 from foretype_lsp.cli.options import add_common_flags, settings_from
 from foretype_lsp.settings import Settings, user_file
@@ -38,7 +39,11 @@ def run(args: Namespace) -> int:
     if args.backend not in (None, "local"):
         raise ForetypeError("A worker runs the model itself, so it takes no --backend.")
     with suppress(asyncio.CancelledError):
-        asyncio.run(_serve(args, settings_from(args)))
+        try:
+            asyncio.run(_serve(args, settings_from(args)))
+        except DeviceLostError as error:
+            print(error, file=sys.stderr, flush=True)
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     return 0
 
 
@@ -64,6 +69,8 @@ async def _serve(args: Namespace, settings: Settings) -> None:
         worker.offer(info := await backend.ready())
         for line in (*info.notes, f"Loaded {info.model} on {info.device}."):
             say(State("ready", line))
+        await backend.device_lost()
+        raise DeviceLostError("The GPU failed, so the worker starts again.")
 
     limits, folder = Limits(args.queue, args.rate), user_file().parent
     broker = Broker.at(args.broker)

@@ -3,17 +3,22 @@
 import asyncio
 import importlib.util
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from foretype_inference.api import Backend, ForetypeError
+from foretype_inference import nvidia
+from foretype_inference.api import Backend, ForetypeError, ModelOptions
 from foretype_lsp.installation import jetbrains, nvim, places, vscode
 from foretype_lsp.installation.places import Client
 from foretype_lsp.installation.trial import Trial
 from foretype_lsp.settings import Settings, user_file, user_values
 
 _SHORT_LINE_TOKENS = 8
+_PROOF_REMEDY = (
+    "Triton needs a C compiler and Python's headers. Otherwise, please send us this report."
+)
 _LOADING_REMEDY = (
     "Check the settings model and device. A model's first start needs the network, "
     "unless `model` names a folder; smollm2-135m is the smallest preset."
@@ -31,6 +36,7 @@ class Checkup:
         self.settings = Settings()
         self.clients: list[Client] = []
         self.trial = Trial()
+        self.gpu: dict[str, Any] | None = None
         self.problems: list[Problem] = []
 
     def read_settings(self, flags: Mapping[str, object]) -> None:
@@ -53,6 +59,19 @@ class Checkup:
         for client in self.clients:
             if fault := _fault_of(client):
                 self.problems.append(Problem(f"{client.editor} {fault}.", client.remedy))
+
+    def prove_gpu(self, examine: Callable[[ModelOptions], dict[str, Any]]) -> None:
+        if self.settings.backend != "local":
+            return
+        if self.settings.device in ("auto", "cpu"):
+            self.gpu = {"driver": driver} if (driver := nvidia.driver_version()) else None
+            return
+        with suppress(ForetypeError):  # loading the model names the same cause
+            self.gpu = examine(self.settings.model_options())
+            for proof in (it for it in self.gpu["proofs"] if it["failure"]):
+                kernels = f"The {proof['kernels']} kernels with {proof['weights']} weights"
+                message = f"{kernels} are not used, because {proof['failure']}."
+                self.problems.append(Problem(message, _PROOF_REMEDY))
 
     def try_model(self, make_backend: Callable[[Settings], Backend]) -> None:
         async def run() -> None:

@@ -12,7 +12,7 @@ import torch
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.kernels.native.kernels import NativeKernels
-from foretype_inference.model.load import packed_path
+from foretype_inference.model.loaded import packed_path
 from support.checkpoints import edit_config, save_checkpoint, tiny_model
 from support.kernel_sets import NATIVE_SETS, logits_of, model_on, random_tokens
 

@@ -12,6 +12,7 @@ import pytest
 
 from foretype_lsp.cli.main import main
 from foretype_lsp.evaluation.client import SERVE, EditorClient
+from support import stand_in_card
 from support.checkpoints import tiny_checkpoint
 from support.served_model import served_checkpoint
 from support.team import PASSWORD
@@ -93,6 +94,25 @@ async def test_a_team_shares_a_model_but_no_cache(team, start, environment, tmp_
         assert not re.search(rb"secret|hunter2|Traceback", log)
         await editor.status("error")
     assert not re.search("secret|hunter2|Traceback", editor.stderr)
+
+
+async def test_a_worker_whose_gpu_fails_starts_again(team, start, tmp_path):
+    card = stand_in_card.environment(tmp_path, lost_if=str(tmp_path / "lost"))
+    added = {name: value for name, value in card.items() if os.environ.get(name) != value}
+    (file := tmp_path / "a.txt").write_text("total = @")
+    flags = "--model", served_checkpoint(tmp_path / "model"), "--device", "cuda", "--chunk", 8
+    worker = await start("worker", "worker", "--broker", team.url, *flags, **added)
+
+    async def completed():
+        await worker.stderr.readuntil(b" on cuda.")
+        return await (await start("ann", "complete", file, "--backend", team.url)).communicate()
+
+    async with asyncio.timeout(180):
+        await worker.stderr.readuntil(b"Triton is not installed")
+        (lost := tmp_path / f"lost.{worker.pid}").touch()
+        assert b"GPU failed" in (await completed())[1]
+        lost.unlink()
+        assert "🙂" in (await completed())[0].decode()
 
 
 @pytest.mark.parametrize("command", ["worker", "complete", "doctor"])

@@ -46,6 +46,7 @@ class NativeKernels:
     """The tensors that the operations return are buffers, filled only when the step runs."""
 
     device = torch.device("cpu")
+    on_gpu = False
 
     def __init__(
         self, library: Library, kernel_set: str, bits: int, threads: int, chunk: int

@@ -1,0 +1,1 @@
+"""Fused kernels for NVIDIA cards. Only this package imports Triton."""

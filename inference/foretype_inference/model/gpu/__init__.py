@@ -1,0 +1,1 @@
+"""Puts a model on a GPU, once the GPU has proved that it computes rightly."""
