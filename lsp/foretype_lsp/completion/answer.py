@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, Self
 
 from foretype_inference.api import Piece
@@ -15,7 +16,7 @@ class Answer:
     ending: Literal["end", "limit", "deadline"] | None = None
     ending_logprob: float = 0.0
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "".join(piece.text for piece in self.pieces)
 

@@ -15,7 +15,7 @@ from foretype_lsp.completion.languages import Language, language_of
 REACH = 256_000  # characters on each side, in which headers and ends are looked for
 LONGEST = 6_000  # characters on each side, once folded
 _SHORT = 400  # characters on a side that are not worth folding
-_MOST_CUTS = 100  # tried in one block
+_MOST_CUTS = 30  # tried in one block
 _LONGEST_BODY = 240  # of a neighbouring statement
 # Starts a line that belongs to the statement above, although it is not indented under it.
 CARRIES_ON = (
@@ -59,11 +59,15 @@ def _above(text: str, language: Language) -> str:
         found = _pattern("\n" + start).search(text, top, end) if header else None
         first, last = found.start() if found else top, end
         # Counting quotes needs a sure start, and goes wrong after a stray one.
-        is_counted = quote and (header or len(text) < REACH)
-        while (found := _last(text, first, last, start)) and is_counted:
-            if not text.count(quote, first, found.start(1)) % 2:
+        sure = None if header else _last(text, 0, end, r"(?:def|class|func|function|export) ")
+        is_counted = quote and (header or sure or len(text) < REACH - LONGEST)
+        quotes = text.count(quote, sure.end() if sure else first, end) if is_counted else 0
+        counted = end
+        while (found := _last(text, first, last, start)) and quotes:
+            quotes, counted = quotes - text.count(quote, found.start(1), counted), found.start(1)
+            if not quotes % 2:
                 break
-            last = text.rfind(quote, first, found.start(1)) + 1
+            last = text.rfind(quote, first, counted) + 1
         last = found.start(1) if found else first
         if text.startswith(item := f"\n{indent}- ", last):  # a list may be level with its key
             first = text.find(item, first)
@@ -79,16 +83,20 @@ def _below(text: str, language: Language) -> str:
         indent, first = line[1], line.end()
         line = _pattern("\n" + _outside(indent, language)).search(text, first) if indent else None
         cut = end = line.start() if line else len(text)
-        statements = _pattern("\n" + _statement(indent, language)).finditer(text, first, end)
+        # At the top level, a statement after the cursor's own has no bearing on it.
+        start = top if kept and not indent and not language.is_data else first
+        statements = _pattern("\n" + _statement(indent, language)).finditer(text, start, end)
         for at in (found.start() for found in islice(statements, _MOST_CUTS)):
             if line and end - at < _LONGEST_BODY:
                 break
+            if HEADS_NEXT.match(text, text.rfind("\n", 0, at) + 1, at):
+                continue
             # What is left out is counted. At the top level that is the rest of the file.
-            counted = text[at:end] if line else text[top:at]
-            is_split = _splits(counted, language, brackets=bool(line))
-            if not is_split and not HEADS_NEXT.match(text, text.rfind("\n", 0, at) + 1, at):
+            if not _splits(text[at:end] if line else text[top:at], language, brackets=bool(line)):
                 cut = at
                 break
+            if cut - top > LONGEST:  # a stray bracket in a comment may be all that is wrong
+                cut = at
         part = _collapsed(text[top:cut], indent, language)
         if part.rfind("/*") > part.rfind("*/") and (closed := text.find("*/", cut, end)) > 0:
             part += text[cut : closed + 2]
