@@ -118,6 +118,6 @@ def real_model(name):
     from foretype_inference.model.hub import locate
 
     try:
-        return locate(name, False, lambda state: None, lambda config: None).folder
+        return locate(name, False, lambda state: None, lambda config: None).path
     except ForetypeError as error:
         pytest.skip(str(error))

@@ -114,7 +114,7 @@ def run(options: ModelOptions, progress: StateListener) -> Report:
     card = open_card(options.device)
     free = card.free()
     loaded = load_model(replace(options, token_budget=DEPTH + 2 * _TOKENS, context=None), progress)
-    config = files.read_json(loaded.located.folder / files.CONFIG)
+    config = files.read_json(loaded.located.path / files.CONFIG)
     if not (shape := read_shape(config)) or loaded.device != card.kind:
         raise ForetypeError(f"There is nothing to measure on the GPU. {' '.join(loaded.notes)}")
     setup = {"model": loaded.located.name, "kernels": loaded.kernels, "weights": loaded.weights}

@@ -36,7 +36,7 @@ class Contest:
     def __init__(self, options: ModelOptions, report: StateListener) -> None:
         loaded, self.tokenizer, self.family = load_parts(options, report)
         self.loaded = loaded
-        self.folder = loaded.located.folder
+        self.folder = loaded.located.path
         self.ours = self._our_side(loaded.model, loaded.weights)
         self.notes = list(loaded.notes)
         self.peer_version: str | None = None

@@ -89,13 +89,13 @@ def _note(options: ModelOptions, speed: Speed, budget: int, quiet: bool) -> str:
 
 
 def _size(loaded: Loaded) -> int:
-    folder = loaded.located.folder
+    folder = loaded.located.path
     return sum((folder / name).stat().st_size for name in files.weight_names(folder))
 
 
 def _path(loaded: Loaded, counts: list[int]) -> Path:
     """Speed follows a model's shape, not its numbers. Machines may share a home folder."""
-    config = read_json(loaded.located.folder / files.CONFIG)
+    config = read_json(loaded.located.path / files.CONFIG)
     setup = [loaded.weights, loaded.kernels, loaded.model.chunk, counts]
     machine = [processor(), psutil.cpu_count(), round(psutil.virtual_memory().total / 2**30)]
     key = json.dumps([_METHOD, config, setup, machine])

@@ -95,8 +95,8 @@ def load_parts(options: ModelOptions, report: StateListener) -> tuple[Loaded, To
     """Each mistake is found before the slow step that it would waste."""
     check_format_name(options.format or None)
     found, device = find_model(options, report)
-    tokenizer = Tokenizer.load(found.folder)
-    family = choose_format(options.format or found.format, found.name, found.folder, tokenizer)
+    tokenizer = Tokenizer.load(found.path)
+    family = choose_format(options.format or found.format, found.name, found.path, tokenizer)
     return device.load(found, report), tokenizer, family
 
 

@@ -30,7 +30,7 @@ _BARE_HUB_IDS = {"gpt2": "openai-community/gpt2"}
 @dataclass(frozen=True)
 class Located:
     name: str
-    folder: Path
+    path: Path  # a folder of safetensors, or a GGUF file
     format: str | None  # known only for a preset
     notes: tuple[str, ...] = ()
 

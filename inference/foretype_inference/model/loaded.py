@@ -69,8 +69,8 @@ def load_with(
     report: StateListener,
 ) -> Loaded:
     model: Model[Any]
-    if shape := read_shape(files.read_json(located.folder / files.CONFIG)):
-        model = load_transformer(located.folder, shape, kernels, report)
+    if shape := read_shape(files.read_json(located.path / files.CONFIG)):
+        model = load_transformer(located.path, shape, kernels, report)
         name, notes = kernels.name, located.notes
     else:
         # Importing transformers takes seconds and 200 MB, so only these models pay for it.
@@ -78,7 +78,7 @@ def load_with(
 
         report(State("loading", "Reading the weights with transformers"))
         torch.set_num_threads(threads)
-        model = load_stock(located.folder, kernels.device, getattr(torch, weights), kernels.chunk)
+        model = load_stock(located.path, kernels.device, getattr(torch, weights), kernels.chunk)
         note = f"This architecture runs on transformers' own, slower class, in {weights}."
         name, notes = "transformers", (*located.notes, note)
     limits = settle_limits(options, model.positions)

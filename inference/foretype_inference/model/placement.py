@@ -51,7 +51,7 @@ class Processor:
             )
 
     def load(self, located: Located, report: StateListener) -> Loaded:
-        chosen, config = self._chosen, files.read_json(located.folder / files.CONFIG)
+        chosen, config = self._chosen, files.read_json(located.path / files.CONFIG)
         self.check_fits(config)
         weights = self._weights(config)
         loaded = load_with(chosen.kernels, weights, chosen.threads, located, self._options, report)

@@ -56,7 +56,7 @@ def starts(settings: Settings, report: StateListener) -> Report:
     located = locate(settings.model, False, report, lambda config: None)
     settings = replace(
         settings,
-        model=str(located.folder),
+        model=str(located.path),
         # Left open, these would follow a measurement, and its time would count as the start's.
         threads=settings.threads or usable_cores(),
         token_budget=settings.token_budget or DEFAULT_TOKEN_BUDGET,

@@ -65,7 +65,7 @@ def test_fetches_only_what_the_engine_reads_and_config_first(hub):
     extras = ["consolidated.safetensors", "onnx/model.safetensors", "pytorch_model.bin", "code.py"]
     hub.models["a/b"] = needed | dict.fromkeys(extras, b"x")
     located = locate("a/b")
-    assert {file.name: file.read_bytes() for file in located.folder.iterdir()} == needed
+    assert {file.name: file.read_bytes() for file in located.path.iterdir()} == needed
     assert hub.fetched()[0] == "config.json"
     assert (located.name, located.format) == ("a/b", None)
 
@@ -101,7 +101,7 @@ def test_a_command_shows_the_size_before_the_download_starts(hub, capsys, monkey
 
 def test_gpt2_needs_no_owner(hub):
     hub.models["openai-community/gpt2"] = MODEL
-    assert (locate("gpt2").folder / "model.safetensors").read_bytes() == b"weights"
+    assert (locate("gpt2").path / "model.safetensors").read_bytes() == b"weights"
 
 
 def test_a_downloaded_model_needs_no_network_and_a_partial_one_is_finished(hub):
@@ -111,8 +111,8 @@ def test_a_downloaded_model_needs_no_network_and_a_partial_one_is_finished(hub):
     checked = []
     assert locate("a/b", check_fits=checked.append) == first
     assert (hub.requests, checked) == ([], [{"hidden_size": 8}])
-    (first.folder / "model.safetensors").unlink()
-    assert (locate("a/b").folder / "model.safetensors").read_bytes() == b"weights"
+    (first.path / "model.safetensors").unlink()
+    assert (locate("a/b").path / "model.safetensors").read_bytes() == b"weights"
 
 
 def test_a_model_too_big_for_memory_is_refused_before_its_weights(hub):
@@ -229,7 +229,7 @@ def test_a_folder_is_used_where_it_is_and_names_what_it_lacks(hub, tmp_path):
         with pytest.raises(ForetypeError, match=f"has no {name}"):
             locate(str(tmp_path))
         (tmp_path / name).write_bytes(contents)
-    assert locate(str(tmp_path)).folder == tmp_path
+    assert locate(str(tmp_path)).path == tmp_path
     assert hub.requests == []
 
 

@@ -26,6 +26,6 @@ class ModelText:
             )
         check_format_name(options.format or None)
         found = locate_tokenizer(options.model, report)
-        tokenizer = Tokenizer.load(found.folder)
-        family = choose_format(options.format or found.format, found.name, found.folder, tokenizer)
+        tokenizer = Tokenizer.load(found.path)
+        family = choose_format(options.format or found.format, found.name, found.path, tokenizer)
         return cls(found.name, tokenizer, family, Healer(tokenizer))

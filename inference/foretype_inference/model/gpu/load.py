@@ -38,7 +38,7 @@ class Gpu:
 
     def load(self, located: Located, report: StateListener) -> Loaded:
         card, options = self._card, self._options
-        config = files.read_json(located.folder / files.CONFIG)
+        config = files.read_json(located.path / files.CONFIG)
         shape = read_shape(config)
         faults = {"triton": card.without_triton} if card.without_triton and shape else {}
         for tier in tiers_for(card, config, options):
