@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import get_args
 
+import torch
 from torch import Tensor
 
 from foretype_inference.api import Device, ForetypeError, ModelOptions, Weights
@@ -82,7 +83,7 @@ class Context:
         with explaining_lack_of_memory():
             for logits in read(self._model, self._cache, ids, self._shift, every=False):
                 if len(logits):
-                    self._logits = logits[-1].clone()
+                    self._logits = torch.tensor(logits[-1])
 
 
 def _check(options: ModelOptions) -> None:

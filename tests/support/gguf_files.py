@@ -5,7 +5,7 @@ import json
 import gguf
 
 from foretype_inference.bench.gguf_export import new_writer, write_weights
-from foretype_inference.model.checkpoint import Checkpoint
+from foretype_inference.model.checkpoint import open_checkpoint
 from foretype_inference.model.shape import read_shape
 
 
@@ -29,5 +29,5 @@ def write_gguf(folder, path):
     writer.add_bos_token_id(config["eos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    write_weights(writer, Checkpoint(folder), shape)
+    write_weights(writer, open_checkpoint(folder), shape)
     return path

@@ -72,6 +72,7 @@ def tolerance(kernel_set):
 
 def error(actual, expected):
     """The worst row's distance from what is expected, as a share of that row's length."""
+    actual, expected = torch.as_tensor(actual), torch.as_tensor(expected)
     assert actual.shape == expected.shape
     return ((actual - expected).norm(dim=-1) / expected.norm(dim=-1)).max().item()
 
@@ -84,7 +85,7 @@ def logits_of(model, tokens, cache=None):
     """Logits after each token, read a chunk at a time."""
     cache = cache or model.new_cache(len(tokens))
     chunks = (tokens[at : at + model.chunk] for at in range(0, len(tokens), model.chunk))
-    return torch.cat([model.forward(chunk, cache, len(chunk)) for chunk in chunks])
+    return torch.cat([torch.tensor(model.forward(chunk, cache, len(chunk))) for chunk in chunks])
 
 
 def reference_logits(stock_model, tokens):

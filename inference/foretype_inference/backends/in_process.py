@@ -137,7 +137,7 @@ class InProcessBackend:
 
     def _load(self) -> "Engine":
         self._report_loading(State("loading", "Starting the engine"))
-        # Importing torch takes seconds, which the event loop must not spend.
+        # Importing the engine takes time, which the event loop must not spend.
         from foretype_inference.engine.engine import load_engine
 
         return load_engine(self._options, self._report_loading, self._caches)

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from foretype_inference.bench.sides import Contest, Side
 from foretype_inference.engine.perplexity import perplexity
+from foretype_inference.kernels.interface import Floats
 from foretype_inference.model.interface import Model
 
 
@@ -39,14 +37,13 @@ class _Watched:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
-    def forward(self, tokens: Sequence[int], cache: Any, outputs: int) -> Tensor:
+    def forward(self, tokens: Sequence[int], cache: Any, outputs: int) -> Floats:
         logits = self._model.forward(tokens, cache, outputs)
-        self.top_tokens += logits.numpy().argmax(axis=1).tolist()
+        self.top_tokens += logits.argmax(axis=1).tolist()
         return logits
 
 
 def accuracy(contest: Contest, side: Side, ids: list[int]) -> Accuracy:
-    torch.set_num_threads(side.torch_threads)
     watched = _Watched(side.model)
     progress = partial(contest.announce, f"Scoring {side.name}")
     score = perplexity(watched, ids, contest.loaded.limits, contest.bos, False, progress)

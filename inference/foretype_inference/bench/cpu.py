@@ -47,7 +47,8 @@ class Race:
 def compare_weights(contest: Contest, text: str, tokens: int | None) -> Report:
     """Every kind of weights, ours and the peer's, on the first `tokens` of a text."""
     ids = contest.tokenizer.encode(text)[:tokens]
-    wanted = [*map(contest.with_weights, _WEIGHTS), *map(contest.peer, PEER_KINDS.values())]
+    kinds = [*PEER_KINDS.values()][: 1 if contest.is_gguf else None]
+    wanted = [*map(contest.with_weights, _WEIGHTS), *map(contest.peer, kinds)]
     sides = [side for side in wanted if side]
     timer = StepTimer(contest, sides, [*contest.bos, *ids])
     report = _new_report(contest)

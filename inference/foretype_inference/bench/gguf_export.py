@@ -6,21 +6,23 @@ import math
 import tempfile
 from pathlib import Path
 
-import gguf  # type: ignore[import-not-found, unused-ignore]
+import gguf
 import numpy as np
 
 from foretype_inference.api import ForetypeError
-from foretype_inference.bench.random_checkpoint import tensor_sizes
 from foretype_inference.folders import cache_folder
-from foretype_inference.model.checkpoint import Checkpoint
+from foretype_inference.model.checkpoint import Checkpoint, fingerprint
+from foretype_inference.model.families import FAMILIES
 from foretype_inference.model.shape import Shape
-from foretype_inference.model.weights import as_llama
+from foretype_inference.model.tensor_names import gguf_name
+from foretype_inference.model.weights import tensor_sizes, with_gains
 
 
-def gguf_file(folder: Path, shape: Shape, kind: str) -> Path:
+def gguf_file(checkpoint: Checkpoint, kind: str) -> Path:
     """The cached file of a kind such as Q8_0, written first if it is missing or stale."""
-    checkpoint = Checkpoint(folder)
-    place, version = _digest(bytes(folder.resolve())), _digest(checkpoint.fingerprint.encode())
+    shape, place = checkpoint.shape, _digest(bytes(checkpoint.path.resolve()))
+    assert shape
+    version = _digest(fingerprint(checkpoint.files).encode())
     path = cache_folder() / "gguf" / f"{place}-{version}-{kind}.gguf"
     if path.is_file():
         return path
@@ -49,36 +51,33 @@ def _digest(data: bytes) -> str:
 
 def write_weights(writer: gguf.GGUFWriter, checkpoint: Checkpoint, shape: Shape) -> None:
     """Finish the file, in 16 bits."""
-    architecture = _architecture(shape)
-    names, sizes = gguf.get_tensor_name_map(architecture, shape.layers), tensor_sizes(shape)
+    sizes, pairs = tensor_sizes(shape), FAMILIES[_architecture(shape)].gguf_pairs
     for name, size in sizes.items():
         dtype = np.dtype(np.float16 if len(size) == 2 else np.float32)
-        module, _, part = name.rpartition(".")
-        writer.add_tensor_info(
-            f"{names[module]}.{part}", size, dtype, math.prod(size) * dtype.itemsize
-        )
+        writer.add_tensor_info(gguf_name(name), size, dtype, math.prod(size) * dtype.itemsize)
     try:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         for name, size in sizes.items():
-            tensor = as_llama(shape, checkpoint.tensor)(name, size)
-            if architecture == gguf.MODEL_ARCH.LLAMA and ("q_proj" in name or "k_proj" in name):
-                # llama.cpp's Llama rotates neighbouring rows of a head, not its two halves.
-                tensor = tensor.view(-1, 2, shape.heads.size // 2, size[1]).transpose(1, 2)
-            tensor = tensor.half() if len(size) == 2 else tensor.float()
-            writer.write_tensor_data(tensor.reshape(size).numpy())
+            tensor = with_gains(shape, checkpoint.tensor)(name, size).whole()
+            if pairs == "neighbours" and ("q_proj" in name or "k_proj" in name):
+                tensor = tensor.reshape(-1, 2, shape.heads.size // 2, size[1]).swapaxes(1, 2)
+            writer.write_tensor_data(tensor.reshape(size).astype("f2" if len(size) == 2 else "f4"))
     finally:
         writer.close()
 
 
-def _architecture(shape: Shape) -> gguf.MODEL_ARCH:
-    return gguf.MODEL_ARCH.QWEN2 if shape.qkv_bias else gguf.MODEL_ARCH.LLAMA
+def _architecture(shape: Shape) -> str:
+    """Granite goes as the Llama that computes the same."""
+    return next(
+        name for name, it in FAMILIES.items() if it.gguf_pairs and it.traits == shape.traits
+    )
 
 
 def new_writer(shape: Shape, path: Path) -> gguf.GGUFWriter:
     """A file that describes the model, and still lacks a vocabulary and weights."""
-    writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[_architecture(shape)])
+    writer = gguf.GGUFWriter(path, _architecture(shape))
     writer.add_block_count(shape.layers)
     writer.add_context_length(shape.positions)
     writer.add_embedding_length(shape.hidden)
@@ -88,6 +87,7 @@ def new_writer(shape: Shape, path: Path) -> gguf.GGUFWriter:
     writer.add_key_length(shape.heads.size)
     writer.add_value_length(shape.heads.size)
     writer.add_layer_norm_rms_eps(shape.epsilon)
+    writer.add_layer_norm_eps(shape.epsilon)
     writer.add_rope_freq_base(_rotary_base(shape))
     writer.add_vocab_size(shape.vocabulary)
     return writer

@@ -18,7 +18,6 @@ from foretype_inference.bench.report import Report
 from foretype_inference.engine.choice import choose, logprobs
 from foretype_inference.engine.engine import Engine
 from foretype_inference.kernels.gpu.card import Card, open_card
-from foretype_inference.model import files
 from foretype_inference.model.gpu.placement import weight_bytes
 from foretype_inference.model.load import load_model
 from foretype_inference.model.loaded import Loaded, explaining_lack_of_memory
@@ -114,7 +113,7 @@ def run(options: ModelOptions, progress: StateListener) -> Report:
     card = open_card(options.device)
     free = card.free()
     loaded = load_model(replace(options, token_budget=DEPTH + 2 * _TOKENS, context=None), progress)
-    config = files.read_json(loaded.located.path / files.CONFIG)
+    config = loaded.checkpoint.config
     if not (shape := read_shape(config)) or loaded.device != card.kind:
         raise ForetypeError(f"There is nothing to measure on the GPU. {' '.join(loaded.notes)}")
     setup = {"model": loaded.located.name, "kernels": loaded.kernels, "weights": loaded.weights}

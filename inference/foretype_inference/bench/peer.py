@@ -11,11 +11,10 @@ from typing import Self
 
 import llama_cpp  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
-import torch
 from llama_cpp._logger import logger  # type: ignore[import-not-found, unused-ignore]
-from torch import Tensor
 
 from foretype_inference.api import ForetypeError
+from foretype_inference.kernels.interface import Floats
 from foretype_inference.model.shape import Shape
 
 VERSION = f"llama-cpp-python {llama_cpp.__version__}"
@@ -67,7 +66,6 @@ class PeerCache:
 
 
 class PeerModel:
-    device = torch.device("cpu")
     chunk = 512  # llama.cpp's own default
 
     def __init__(self, file: Path, shape: Shape, threads: int) -> None:
@@ -93,7 +91,7 @@ class PeerModel:
     def new_cache(self, context: int) -> PeerCache:
         return PeerCache(self, context)
 
-    def forward(self, tokens: Sequence[int], cache: PeerCache, outputs: int) -> Tensor:
+    def forward(self, tokens: Sequence[int], cache: PeerCache, outputs: int) -> Floats:
         """The logits are llama.cpp's own memory, good until the next call."""
         batch = self._batch
         batch.n_tokens = len(tokens)
@@ -104,6 +102,6 @@ class PeerModel:
             raise ForetypeError(f"llama.cpp failed to compute a step (status {status}).")
         cache.tokens.extend(tokens)
         if not outputs:
-            return torch.empty(0, self.vocabulary)
+            return np.empty((0, self.vocabulary), np.float32)
         logits = llama_cpp.llama_get_logits(cache.context)
-        return torch.from_numpy(np.ctypeslib.as_array(logits, (outputs, self.vocabulary)))
+        return np.ctypeslib.as_array(logits, (outputs, self.vocabulary))

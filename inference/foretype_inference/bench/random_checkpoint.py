@@ -13,34 +13,11 @@ from safetensors.torch import save_file
 from foretype_inference.api import ForetypeError
 from foretype_inference.model import files
 from foretype_inference.model.presets import Config
-from foretype_inference.model.shape import Shape, read_shape
-from foretype_inference.model.weights import stored_place
+from foretype_inference.model.shape import read_shape
+from foretype_inference.model.tensor_names import stored_place
+from foretype_inference.model.weights import tensor_sizes
 
 _BLOCK = 1_000_003  # random numbers, tiled; a prime, so that rows do not repeat
-
-
-def tensor_sizes(shape: Shape) -> dict[str, tuple[int, ...]]:
-    """Every tensor of a checkpoint, by Llama's names."""
-    hidden, heads = shape.hidden, shape.heads
-    sizes: dict[str, tuple[int, ...]] = {"model.embed_tokens.weight": (shape.vocabulary, hidden)}
-    for index in range(shape.layers):
-        layer = f"model.layers.{index}"
-        for part, count in {"q": heads.query, "k": heads.key_value, "v": heads.key_value}.items():
-            sizes[f"{layer}.self_attn.{part}_proj.weight"] = (count * heads.size, hidden)
-            if shape.qkv_bias:
-                sizes[f"{layer}.self_attn.{part}_proj.bias"] = (count * heads.size,)
-        sizes |= {
-            f"{layer}.self_attn.o_proj.weight": (hidden, heads.query * heads.size),
-            f"{layer}.mlp.gate_proj.weight": (shape.inner, hidden),
-            f"{layer}.mlp.up_proj.weight": (shape.inner, hidden),
-            f"{layer}.mlp.down_proj.weight": (hidden, shape.inner),
-            f"{layer}.input_layernorm.weight": (hidden,),
-            f"{layer}.post_attention_layernorm.weight": (hidden,),
-        }
-    sizes["model.norm.weight"] = (hidden,)
-    if not shape.tied:
-        sizes["lm_head.weight"] = (shape.vocabulary, hidden)
-    return sizes
 
 
 def write_random_checkpoint(

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from statistics import median
 
-import torch
-
 from foretype_inference.api import ForetypeError
 from foretype_inference.bench.sides import Contest, Side
 from foretype_inference.engine.reading import check_tokens
@@ -55,7 +53,6 @@ class Runner:
         return chosen
 
     def _take_turn(self) -> None:
-        torch.set_num_threads(self.side.torch_threads)
         time.sleep(_SETTLE_SECONDS)
 
 

@@ -15,7 +15,6 @@ from foretype_inference.engine.timing import Stopwatch, use_threads
 from foretype_inference.folders import cache_folder
 from foretype_inference.json_files import read_json
 from foretype_inference.machine import processor
-from foretype_inference.model import files
 from foretype_inference.model.interface import Speed
 from foretype_inference.model.loaded import Loaded
 
@@ -89,16 +88,14 @@ def _note(options: ModelOptions, speed: Speed, budget: int, quiet: bool) -> str:
 
 
 def _size(loaded: Loaded) -> int:
-    folder = loaded.located.path
-    return sum((folder / name).stat().st_size for name in files.weight_names(folder))
+    return sum(path.stat().st_size for path in loaded.checkpoint.files)
 
 
 def _path(loaded: Loaded, counts: list[int]) -> Path:
     """Speed follows a model's shape, not its numbers. Machines may share a home folder."""
-    config = read_json(loaded.located.path / files.CONFIG)
     setup = [loaded.weights, loaded.kernels, loaded.model.chunk, counts]
     machine = [processor(), psutil.cpu_count(), round(psutil.virtual_memory().total / 2**30)]
-    key = json.dumps([_METHOD, config, setup, machine])
+    key = json.dumps([_METHOD, loaded.checkpoint.config, setup, machine])
     return cache_folder() / "speeds" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
 
 

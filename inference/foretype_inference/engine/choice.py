@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from foretype_inference.api import ForetypeError
+from foretype_inference.kernels.interface import Floats
 from foretype_inference.prompt.pieces import RIVALS
 
 Row = NDArray[np.float32]  # a log-probability for each token
@@ -20,18 +20,20 @@ class Choice(NamedTuple):
     rivals: dict[int, float]  # the likeliest tokens, this one among them
 
 
-def logprobs(logits: Tensor) -> Row:
-    rows = logits.log_softmax(dim=-1).cpu().numpy()
-    if np.isnan(rows[..., :1]).any():  # one bad score spoils its whole row
+def logprobs(logits: Floats) -> Row:
+    peaks = logits.max(axis=-1, keepdims=True)
+    if not np.isfinite(peaks).all():
         raise ForetypeError(
             "The model's numbers overflowed; choose --weights float32 or another --device."
         )
+    rows: Row = logits - peaks
+    rows -= np.log(np.exp(rows).sum(axis=-1, keepdims=True))
     return rows
 
 
 def choose(row: Row, allows: Callable[[int], bool] = lambda token: True) -> Choice:
     """The best token that is allowed."""
-    token = int(row.argmax())  # numpy's argmax is ten times as fast as torch's
+    token = int(row.argmax())
     if not allows(token):
         token = next(filter(allows, map(int, np.argsort(-row))), token)
     return Choice(token, float(row[token]), {int(at): float(row[at]) for at in likeliest(row)})

@@ -4,8 +4,7 @@ from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from foretype_inference.api import Finished, Request, Started
 from foretype_inference.engine.caches import shared_length
@@ -14,6 +13,7 @@ from foretype_inference.engine.drafts import Drafter
 from foretype_inference.engine.predictions import Predictions
 from foretype_inference.engine.retyping import Retyper
 from foretype_inference.engine.scheduler import Pace, Steps
+from foretype_inference.kernels.interface import Floats
 from foretype_inference.model.interface import Cache, Model
 from foretype_inference.prompt.builder import Prompt
 from foretype_inference.prompt.pieces import Output, PieceWriter, may_start
@@ -154,7 +154,7 @@ class Decoder:
 
     def _read(
         self, cache: Cache, pace: Pace, tokens: list[int], outputs: int
-    ) -> Generator[None, None, Tensor]:
+    ) -> Generator[None, None, Floats]:
         """Make the cache hold `tokens`, and give logits for the last `outputs` of them.
 
         Whatever else it held goes: a rejected draft, or another spelling.
@@ -171,4 +171,4 @@ class Decoder:
             # Some models have more rows than their tokenizer has tokens.
             parts.append(self._model.forward(chunk, cache, wanted)[:, : self._tokenizer.size])
             start += len(chunk)
-        return parts[0] if len(parts) == 1 else torch.cat(parts or [torch.empty(0)])
+        return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0, np.float32)])

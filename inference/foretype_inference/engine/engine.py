@@ -94,10 +94,10 @@ class Engine:
 def load_parts(options: ModelOptions, report: StateListener) -> tuple[Loaded, Tokenizer, Format]:
     """Each mistake is found before the slow step that it would waste."""
     check_format_name(options.format or None)
-    found, device = find_model(options, report)
-    tokenizer = Tokenizer.load(found.path)
-    family = choose_format(options.format or found.format, found.name, found.path, tokenizer)
-    return device.load(found, report), tokenizer, family
+    (located, checkpoint), device = find_model(options, report)
+    tokenizer, wanted = checkpoint.tokenizer(), options.format or located.format
+    family = choose_format(wanted, located.name, checkpoint.config, tokenizer)
+    return device.load((located, checkpoint), report), tokenizer, family
 
 
 @explaining_lack_of_memory()

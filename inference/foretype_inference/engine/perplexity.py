@@ -6,10 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-import torch.nn.functional as F
-
 from foretype_inference.api import ForetypeError
+from foretype_inference.engine.choice import logprobs
 from foretype_inference.engine.reading import check_tokens, read, shift_of
 from foretype_inference.model.interface import Model
 from foretype_inference.model.limits import Limits
@@ -44,13 +42,12 @@ def perplexity(
     loss, scored = 0.0, 0
     for context in contexts:
         cache.rewind(0)
-        targets = torch.tensor(context[1:], device=model.device)
+        targets = context[1:]
         for logits in read(model, cache, context[:-1], shift, every=True):
-            losses = F.cross_entropy(logits, targets[: len(logits)], reduction="none")
-            loss += math.fsum(losses.tolist())
+            loss -= math.fsum(logprobs(row)[it] for row, it in zip(logits, targets, strict=False))
             targets, scored = targets[len(logits) :], scored + len(logits)
             progress(scored / total)
-    if not loss / total < _LARGEST_LOSS:  # NaN too
+    if not loss / total < _LARGEST_LOSS:
         raise ForetypeError(
             "The perplexity is too large for a number, so the model's weights may be damaged."
         )

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from torch import Tensor
-
 from foretype_inference.api import ForetypeError
+from foretype_inference.kernels.interface import Floats
 from foretype_inference.model.interface import Cache, Model
 from foretype_inference.model.limits import Limits
 
@@ -30,7 +29,7 @@ def shift_of(limits: Limits, bos: Sequence[int]) -> tuple[int, int]:
 
 def read(
     model: Model[Any], cache: Cache, tokens: Sequence[int], shift: tuple[int, int], every: bool
-) -> Iterator[Tensor]:
+) -> Iterator[Floats]:
     """Add tokens a chunk at a time, giving logits for `every` token or only for the last.
 
     A chunk ends where the cache is full, so shifts fall in the same places for any chunk size.

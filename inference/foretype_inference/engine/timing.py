@@ -5,9 +5,9 @@ from time import perf_counter, process_time
 from typing import Any
 
 import psutil
-import torch
 
-from foretype_inference.api import DEFAULT_TOKEN_BUDGET
+from foretype_inference.api import DEFAULT_TOKEN_BUDGET, ModelOptions
+from foretype_inference.kernels.choose import torch_threads
 from foretype_inference.kernels.native.kernels import NativeKernels
 from foretype_inference.model.interface import Model, Speed
 from foretype_inference.model.transformer import Transformer
@@ -35,7 +35,7 @@ def use_threads(model: Model[Any], threads: int) -> None:
     if kernels := _native_kernels(model):
         kernels.use_threads(threads)
     else:
-        torch.set_num_threads(threads)
+        torch_threads(ModelOptions(threads=threads))
 
 
 class Stopwatch:
@@ -50,8 +50,7 @@ class Stopwatch:
         if isinstance(model, Transformer):
             # A prompt's average token attends to half of it. Zeros cost as much as real keys.
             self._depth = min(DEFAULT_TOKEN_BUDGET, context, model.shape.window or context) // 2
-            self._cache.store.keys.zero_()
-            self._cache.store.values.zero_()
+            self._cache.store.keys[:] = self._cache.store.values[:] = 0
             self._cache.tokens = [0] * self._depth
 
     def time(self, threads: int) -> tuple[Speed, bool]:

@@ -1,15 +1,18 @@
 """What the forward pass asks of a kernel set.
 
 The operations are as coarse as a layer allows, so that each set can fuse what it likes.
+Weights go in and logits come out as numpy's, so only the sets that use torch import it.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol, Self, TypeAlias
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
+Floats: TypeAlias = NDArray[np.float32]
+Array: TypeAlias = Any  # of the kernel set's own kind: numpy's or torch's
 # "gated" is the gate's rows followed by the up projection's; a "table" has a row for each token.
 Role = Literal["plain", "gated", "table"]
 
@@ -22,31 +25,53 @@ class Heads:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """A checkpoint's tensor, read a run of rows at a time, since a whole one may be a gigabyte."""
+
+    size: tuple[int, ...]
+    rows: Callable[[int, int], Floats]
+    narrow: range = range(0)  # the rows that int4 weights hold in 4 bits
+    is_rounded: bool = False  # whether each 32 weights of those lie on 16 even steps already
+
+    @classmethod
+    def of(cls, array: Floats) -> Self:
+        return cls(array.shape, lambda start, stop: array[start:stop])
+
+    def whole(self) -> Floats:
+        return self.rows(0, self.size[0])
+
+
+@dataclass(frozen=True)
 class Matrix:
     """Weights, laid out as the kernel set that made them wants."""
 
     rows: int
     columns: int
-    values: Tensor
-    scales: Tensor | None = None
+    values: Array
+    scales: Array | None = None
+    tops: Array | None = None  # these two are the native set's: see c/kernels.h
+    narrow_panels: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True)
 class Norm:
-    weight: Tensor
+    weight: Array
     epsilon: float
+    shift: Array | None = None  # with one it is a layer norm, and otherwise an RMS norm
 
 
 class Store(Protocol):
-    """The keys and values of one cache. Its tensors go in and out as [head, slot, size]."""
+    """The keys and values of one cache. They go in and out as [head, slot, size]."""
 
-    keys: Tensor
-    values: Tensor
+    keys: Array
+    values: Array
 
-    def read(self, layer: int, start: int, stop: int) -> tuple[Tensor, Tensor]:
+    def read(self, layer: int, start: int, stop: int) -> tuple[Array, Array]:
         """Copies of the keys and of the values in these slots."""
 
-    def write(self, layer: int, start: int, keys: Tensor, values: Tensor) -> None: ...
+    def write(self, layer: int, start: int, keys: Array | Floats, values: Array) -> None: ...
+
+    def floats(self, array: Array) -> Floats: ...
 
     def copy_from(self, other: "Store", count: int) -> None:
         """Take the first `count` slots of a store of the same kind and size."""
@@ -59,45 +84,57 @@ class Step:
     tokens: Sequence[int]
     start: int
     outputs: int  # how many of the last tokens need logits
-    cos: Tensor  # float32 on the CPU, [token, head size / 2]
-    sin: Tensor
+    cos: Floats  # [token, head size / 2]
+    sin: Floats
     store: Store
 
 
-Forward = Callable[[Step], Tensor]
+Forward = Callable[[Step], Array]
 
 
 class Kernels(Protocol):
     name: str
     weights: str
-    device: torch.device
+    device: Any  # as torch knows it
     on_gpu: bool
     chunk: int  # the most tokens in a step
 
-    def matrix(self, weight: Tensor, role: Role) -> Matrix: ...
+    def matrix(self, weight: Stored, role: Role) -> Matrix: ...
 
-    def vector(self, weight: Tensor) -> Tensor: ...
+    def vector(self, weight: Floats) -> Array: ...
 
     def new_store(self, layers: int, heads: Heads, capacity: int) -> Store: ...
 
-    def compile(self, forward: Forward) -> Forward:
+    def compile(self, forward: Forward) -> Callable[[Step], Floats]:
         """Make a function of the operations below runnable; a set may record it and replay it."""
 
-    def embed(self, table: Matrix, step: Step) -> Tensor: ...
+    def embed(self, table: Matrix, step: Step) -> Array: ...
 
-    def project(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor:
+    def project(self, x: Array, norm: Norm, matrix: Matrix, bias: Array | None) -> Array:
         """norm(x) @ matrix.T + bias"""
 
     def attend(
-        self, qkv: Tensor, heads: Heads, layer: int, window: int | None, step: Step
-    ) -> Tensor:
-        """Rotate, store the keys and values, and attend to the last `window` of them."""
+        self,
+        qkv: Array,
+        heads: Heads,
+        layer: int,
+        window: int | None,
+        step: Step,
+        norm: Norm | None = None,
+    ) -> Array:
+        """Rotate, store the keys and values, and attend to the last `window` of them.
 
-    def add_product(self, x: Tensor, y: Tensor, matrix: Matrix) -> Tensor:
-        """x + y @ matrix.T, which may overwrite x."""
+        A `norm` has the weights for each query head, followed by those for each key head.
+        """
 
-    def gate(self, x: Tensor, norm: Norm, matrix: Matrix) -> Tensor:
+    def add_product(self, x: Array, y: Array, matrix: Matrix, bias: Array | None = None) -> Array:
+        """x + y @ matrix.T + bias, which may overwrite x."""
+
+    def gate(self, x: Array, norm: Norm, matrix: Matrix) -> Array:
         """silu(norm(x) @ gate.T) * (norm(x) @ up.T)"""
 
-    def logits(self, x: Tensor, norm: Norm, table: Matrix, step: Step) -> Tensor:
+    def gelu(self, x: Array, norm: Norm, matrix: Matrix, bias: Array | None) -> Array:
+        """Of the projection, with tanh."""
+
+    def logits(self, x: Array, norm: Norm, table: Matrix, step: Step) -> Array:
         """Float32 scores for the step's last `outputs` tokens."""

@@ -1,16 +1,46 @@
 """The operations in plain torch: the reference for the other sets, and the path of last resort."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from foretype_inference.kernels.interface import Forward, Heads, Matrix, Norm, Role, Step, Store
+from foretype_inference.kernels.interface import (
+    Floats,
+    Forward,
+    Heads,
+    Matrix,
+    Norm,
+    Role,
+    Step,
+    Store,
+    Stored,
+)
 
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Turn each pair (i, i + size / 2) of the last dimension by its angle, in float32."""
     first, second = x.float().chunk(2, dim=-1)
     return torch.cat((first * cos - second * sin, second * cos + first * sin), dim=-1).to(x.dtype)
+
+
+def normalized(x: Tensor, norm: Norm) -> Tensor:
+    if norm.shift is None:
+        return F.rms_norm(x, x.shape[-1:], norm.weight, norm.epsilon)
+    return F.layer_norm(x, x.shape[-1:], norm.weight, norm.shift, norm.epsilon)
+
+
+def split_heads(qkv: Tensor, heads: Heads, norm: Norm | None) -> tuple[Tensor, Tensor, Tensor]:
+    """Queries, keys and values, as [head, token, size]."""
+    by_head = torch.unflatten(qkv, 1, (-1, heads.size)).transpose(0, 1)
+    queries, keys, values = by_head.tensor_split((heads.query, heads.query + heads.key_value))
+    if norm:
+        queries, keys = (
+            F.rms_norm(x.to(weight.dtype), (heads.size,), weight, norm.epsilon).to(x.dtype)
+            for x, weight in zip((queries, keys), norm.weight.chunk(2), strict=True)
+        )
+    return queries, keys, values
 
 
 def band_mask(
@@ -33,9 +63,12 @@ class TorchStore:
     def read(self, layer: int, start: int, stop: int) -> tuple[Tensor, Tensor]:
         return self.keys[layer, :, start:stop].clone(), self.values[layer, :, start:stop].clone()
 
-    def write(self, layer: int, start: int, keys: Tensor, values: Tensor) -> None:
-        self.keys[layer, :, start : start + keys.shape[1]] = keys
+    def write(self, layer: int, start: int, keys: Tensor | Floats, values: Tensor) -> None:
+        self.keys[layer, :, start : start + keys.shape[1]] = torch.as_tensor(keys).to(self.keys)
         self.values[layer, :, start : start + keys.shape[1]] = values
+
+    def floats(self, array: Tensor) -> Floats:
+        return array.float().cpu().numpy()
 
     def copy_from(self, other: Store, count: int) -> None:
         self.keys[:, :, :count] = other.keys[:, :, :count]
@@ -52,31 +85,36 @@ class TorchKernels:
         self.weights = str(dtype).removeprefix("torch.")
         self.chunk = chunk
 
-    def matrix(self, weight: Tensor, role: Role) -> Matrix:
-        return Matrix(weight.shape[0], weight.shape[1], self.vector(weight))
+    def matrix(self, weight: Stored, role: Role) -> Matrix:
+        return Matrix(weight.size[0], weight.size[1], self.vector(weight.whole()))
 
-    def vector(self, weight: Tensor) -> Tensor:
-        return weight.to(self.device, self.dtype, copy=True)
+    def vector(self, weight: Floats) -> Tensor:
+        return torch.tensor(weight, dtype=self.dtype, device=self.device)
 
     def new_store(self, layers: int, heads: Heads, capacity: int) -> Store:
         shape = (2, layers, heads.key_value, capacity, heads.size)
         return TorchStore(*torch.zeros(shape, dtype=self.dtype, device=self.device))
 
-    def compile(self, forward: Forward) -> Forward:
-        return forward
+    def compile(self, forward: Forward) -> Callable[[Step], Floats]:
+        return lambda step: forward(step).numpy()
 
     def embed(self, table: Matrix, step: Step) -> Tensor:
-        return table.values[torch.tensor(step.tokens, device=self.device)]
+        return F.embedding(torch.tensor(step.tokens, device=self.device), table.values)
 
     def project(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor:
-        return F.linear(F.rms_norm(x, x.shape[-1:], norm.weight, norm.epsilon), matrix.values, bias)
+        return F.linear(normalized(x, norm), matrix.values, bias)
 
     def attend(
-        self, qkv: Tensor, heads: Heads, layer: int, window: int | None, step: Step
+        self,
+        qkv: Tensor,
+        heads: Heads,
+        layer: int,
+        window: int | None,
+        step: Step,
+        norm: Norm | None = None,
     ) -> Tensor:
-        by_head = torch.unflatten(qkv, 1, (-1, heads.size)).transpose(0, 1)
-        queries, keys, values = by_head.tensor_split((heads.query, heads.query + heads.key_value))
-        cos, sin = step.cos.to(self.device), step.sin.to(self.device)
+        queries, keys, values = split_heads(qkv, heads, norm)
+        cos, sin = torch.from_numpy(step.cos), torch.from_numpy(step.sin)
         step.store.write(layer, step.start, rotate(keys, cos, sin), values)
         stop = step.start + len(qkv)
         first = max(0, step.start + 1 - window) if window else 0
@@ -89,8 +127,13 @@ class TorchKernels:
         )
         return mixed[0].transpose(0, 1).flatten(1)
 
-    def add_product(self, x: Tensor, y: Tensor, matrix: Matrix) -> Tensor:
-        return x.addmm_(y, matrix.values.T)
+    def add_product(
+        self, x: Tensor, y: Tensor, matrix: Matrix, bias: Tensor | None = None
+    ) -> Tensor:
+        return x.add_(F.linear(y, matrix.values, bias))
+
+    def gelu(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor:
+        return F.gelu(self.project(x, norm, matrix, bias), approximate="tanh")
 
     def gate(self, x: Tensor, norm: Norm, matrix: Matrix) -> Tensor:
         gate, up = self.project(x, norm, matrix, None).chunk(2, dim=-1)

@@ -11,10 +11,7 @@ lets positions keep growing. With keep 1 and discard 2:
 import sys
 from typing import Self
 
-from torch import Tensor
-
-from foretype_inference.kernels.interface import Store
-from foretype_inference.kernels.torch_kernels import rotate
+from foretype_inference.kernels.interface import Floats, Store
 from foretype_inference.model.rotary import Rotary
 
 
@@ -29,7 +26,7 @@ class SlidingCache:
         self._discarded = 0  # tokens that slides removed from the list
         # Rotating 16-bit keys again at each slide would build up error, so slides start from
         # this float32 copy of the kept keys, taken when `_discarded` was `_copied_at`.
-        self._kept_keys: list[Tensor] = []
+        self._kept_keys: list[Floats] = []
         self._copied_at = 0
 
     @property
@@ -91,12 +88,11 @@ class SlidingCache:
     def _move_kept_keys(self, keep: int, distance: int) -> None:
         kept = [self.store.read(layer, 0, keep) for layer in range(len(self.store.keys))]
         if not self._kept_keys or self._kept_keys[0].shape[1] != keep:
-            self._kept_keys = [keys.float() for keys, _ in kept]
+            self._kept_keys = [self.store.floats(keys) for keys, _ in kept]
             self._copied_at = self._discarded
-        turn = self._rotary.at(self._discarded + distance - self._copied_at, 1)
-        cos, sin = (part.to(self.store.keys.device) for part in turn)
+        turn = self._discarded + distance - self._copied_at
         for layer, (_, values) in enumerate(kept):
-            self.store.write(layer, 0, rotate(self._kept_keys[layer], cos, sin), values)
+            self.store.write(layer, 0, self._rotary.turned(self._kept_keys[layer], turn), values)
 
     def copy_from(self, other: Self, count: int) -> None:
         self.rewind(0)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
-import torch
-from torch import Tensor
+from foretype_inference.kernels.interface import Floats
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,6 @@ CacheT = TypeVar("CacheT", bound=Cache)
 
 
 class Model(Protocol[CacheT]):
-    device: torch.device
     vocabulary: int
     chunk: int  # the most tokens in one call of forward
     positions: int | None  # the longest context it can read; None if its window has no end
@@ -50,5 +48,5 @@ class Model(Protocol[CacheT]):
 
     def new_cache(self, context: int) -> CacheT: ...
 
-    def forward(self, tokens: Sequence[int], cache: CacheT, outputs: int) -> Tensor:
+    def forward(self, tokens: Sequence[int], cache: CacheT, outputs: int) -> Floats:
         """Add tokens to a cache that has room, and give float32 logits for the last `outputs`."""

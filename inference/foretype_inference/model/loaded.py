@@ -1,27 +1,22 @@
 """A checkpoint read onto a kernel set."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-
-import torch
 
 from foretype_inference.api import ForetypeError, ModelOptions, State, StateListener
 from foretype_inference.folders import cache_folder
-from foretype_inference.kernels.interface import Kernels
+from foretype_inference.kernels.interface import Kernels, Matrix
 from foretype_inference.kernels.native.kernels import NativeKernels
-from foretype_inference.model import files
 from foretype_inference.model.checkpoint import Checkpoint
 from foretype_inference.model.hub import Located
+from foretype_inference.model.int4 import is_rounded
 from foretype_inference.model.interface import Model, Speed
 from foretype_inference.model.limits import Limits, settle_limits
 from foretype_inference.model.packed_file import mapped_matrices
-from foretype_inference.model.shape import Shape, read_shape
 from foretype_inference.model.transformer import Transformer
-from foretype_inference.model.weights import as_llama, assemble, convert_matrices
+from foretype_inference.model.weights import assemble, convert_matrices, with_gains
 
 # A failed allocation or mapping in torch, or no room for a thread's stack, is a plain RuntimeError.
 _MEMORY_IS_FULL = ("allocate memory", "can't start new thread")
@@ -32,6 +27,7 @@ _GPU_IS_FULL = ("out of memory", "ALLOC_FAILED")  # as CUDA, cuBLAS, Triton and 
 class Loaded:
     model: Model[Any]
     located: Located
+    checkpoint: Checkpoint
     limits: Limits
     kernels: str
     weights: str
@@ -64,46 +60,53 @@ def load_with(
     kernels: Kernels,
     weights: str,
     threads: int,
-    located: Located,
+    found: tuple[Located, Checkpoint],
     options: ModelOptions,
     report: StateListener,
 ) -> Loaded:
     model: Model[Any]
-    if shape := read_shape(files.read_json(located.path / files.CONFIG)):
-        model = load_transformer(located.path, shape, kernels, report)
-        name, notes = kernels.name, located.notes
+    located, checkpoint = found
+    if checkpoint.shape:
+        (model, notes), name = load_transformer(checkpoint, kernels, report), kernels.name
     else:
-        # Importing transformers takes seconds and 200 MB, so only these models pay for it.
+        # Importing these takes seconds and 400 MB, so only such models pay for it.
+        import torch
+
         from foretype_inference.model.stock import load_stock
 
         report(State("loading", "Reading the weights with transformers"))
         torch.set_num_threads(threads)
         model = load_stock(located.path, kernels.device, getattr(torch, weights), kernels.chunk)
         note = f"This architecture runs on transformers' own, slower class, in {weights}."
-        name, notes = "transformers", (*located.notes, note)
+        name, notes = "transformers", (note,)
     limits = settle_limits(options, model.positions)
-    return Loaded(model, located, limits, name, weights, threads, notes + limits.notes)
-
-
-def packed_path(folder: Path, weights: str) -> Path:
-    """Where the quantized form of the checkpoint in `folder` is kept."""
-    digest = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
-    return cache_folder() / "weights" / f"{digest}-{weights}.bin"
+    notes = located.notes + notes + limits.notes
+    return Loaded(model, located, checkpoint, limits, name, weights, threads, notes)
 
 
 def load_transformer(
-    folder: Path, shape: Shape, kernels: Kernels, report: StateListener
-) -> Transformer:
+    checkpoint: Checkpoint, kernels: Kernels, report: StateListener
+) -> tuple[Transformer, tuple[str, ...]]:
+    """And any note for the user."""
+    shape, notes = checkpoint.shape, tuple[str, ...]()
+    assert shape
+    source = with_gains(shape, checkpoint.tensor)
+
     def progress(fraction: float) -> None:
         report(State("loading", f"Reading the weights as {kernels.weights}", fraction))
 
+    def converted() -> Iterator[tuple[str, Matrix]]:
+        return convert_matrices(shape, source, kernels, progress, is_rounded(checkpoint.config))
+
     progress(0)
-    checkpoint = Checkpoint(folder)
-    source = as_llama(shape, checkpoint.tensor)
-    converted = convert_matrices(shape, source, kernels, progress)
+    matrices = None
     if isinstance(kernels, NativeKernels):
-        path = packed_path(folder, kernels.weights)
-        matrices = mapped_matrices(path, checkpoint.fingerprint, converted)
-    else:
-        matrices = dict(converted)
-    return Transformer(shape, assemble(shape, source, kernels, matrices), kernels)
+        try:
+            matrices = mapped_matrices(checkpoint, kernels.weights, converted())
+        except OSError as error:
+            notes = (
+                f"Each start quantizes the model anew, because {cache_folder()} cannot be written "
+                f"({error.strerror}); set FORETYPE_CACHE to a folder that can.",
+            )
+    weights = assemble(shape, source, kernels, matrices or dict(converted()))
+    return Transformer(shape, weights, kernels), notes

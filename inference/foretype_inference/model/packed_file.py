@@ -1,50 +1,87 @@
 """Keeps quantized matrices in a file, so that later starts map them instead of converting.
 
-The file is the tensors, each at a multiple of 64 bytes, then a JSON index, then the index's
-length and CRC-32. The index holds the checkpoint's fingerprint and each tensor's CRC-32.
+The file is the arrays, each at a multiple of 64 bytes, then a JSON index, then the index's length
+and CRC-32. The index holds the checkpoint's files and fingerprint, and each array's CRC-32.
 """
 
+import hashlib
 import json
-import math
 import mmap
 import os
 import struct
-import warnings
 import zlib
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import torch
-from filelock import FileLock, Timeout
-from torch import Tensor
+import numpy as np
 
 from foretype_inference.api import ForetypeError
-from foretype_inference.kernels.interface import Matrix
+from foretype_inference.folders import cache_folder
+from foretype_inference.kernels.interface import Array, Matrix
+from foretype_inference.model.checkpoint import Checkpoint, fingerprint
 
 _LOCK_SECONDS = 900
-_LAYOUT = 1  # raise when the kernels' packing changes
+_LAYOUT = 2  # raise when the packing changes, or which weights get 4 bits
 _ALIGNMENT = 64
 _TRAILER = struct.Struct("<QI")
 _Entry = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class PackedFile:
+    path: Path
+    source: Path | None  # None if the file does not say
+    weights: str
+    size: int
+    used_at: float
+    is_stale: bool  # no start would use it: it is damaged, or its checkpoint is gone or changed
+
+
+def packed_path(source: Path, weights: str) -> Path:
+    digest = hashlib.sha256(bytes(source.resolve())).hexdigest()[:16]
+    return cache_folder() / "weights" / f"{digest}-{weights}.bin"
+
+
+def packed_files() -> list[PackedFile]:
+    found = []
+    for path in sorted(cache_folder().glob(f"weights/{'[0-9a-f]' * 16}-int[48].bin")):
+        index, is_stale = _mapped(path)[1], True
+        with suppress(OSError, KeyError):
+            is_stale = index["stamp"] != _stamp(map(Path, index["files"]))
+        with suppress(OSError):
+            source, stat = Path(index["source"]) if "source" in index else None, path.stat()
+            found.append(
+                PackedFile(path, source, path.stem[-4:], stat.st_size, stat.st_mtime, is_stale)
+            )
+    return found
+
+
 def mapped_matrices(
-    path: Path, fingerprint: str, convert: Iterable[tuple[str, Matrix]]
+    checkpoint: Checkpoint, weights: str, convert: Iterable[tuple[str, Matrix]]
 ) -> dict[str, Matrix]:
-    """Map the file, first writing it from `convert` if it is missing, stale or damaged."""
-    stamp = f"{_LAYOUT} {fingerprint}"
+    """Map the file, first writing it from `convert` if it is missing, stale or damaged.
+
+    Raises OSError if it cannot be written.
+    """
+    path, stamp = packed_path(checkpoint.path, weights), _stamp(checkpoint.files)
     if matrices := _read(path, stamp):
         return matrices
+    from filelock import FileLock, Timeout
+
     partial = path.with_suffix(".partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
             if matrices := _read(path, stamp):  # another process held the lock, and wrote it
                 return matrices
+            files = [str(it.absolute()) for it in checkpoint.files]
+            about = {"stamp": stamp, "source": str(checkpoint.path.absolute()), "files": files}
             try:
-                _write(partial, stamp, convert)
+                _write(partial, about, convert)
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
@@ -53,11 +90,6 @@ def mapped_matrices(
             f"Another Foretype has been quantizing this model for {_LOCK_SECONDS // 60} minutes; "
             "end it if it is stuck."
         ) from None
-    except OSError as error:
-        raise ForetypeError(
-            f"Cannot write the quantized weights to {path.parent} ({error.strerror}); "
-            "set FORETYPE_CACHE to a folder that can hold them."
-        ) from error
     if matrices := _read(path, stamp):
         return matrices
     raise ForetypeError(
@@ -65,51 +97,66 @@ def mapped_matrices(
     )
 
 
-def _write(path: Path, stamp: str, matrices: Iterable[tuple[str, Matrix]]) -> None:
+def _stamp(files: Iterable[Path]) -> str:
+    return f"{_LAYOUT} {fingerprint(files)}"
+
+
+def _write(path: Path, about: _Entry, matrices: Iterable[tuple[str, Matrix]]) -> None:
     with path.open("wb") as file:
         entries = {
-            key: [m.rows, m.columns, _append(file, m.values), _append(file, m.scales)]
+            key: {
+                "size": (m.rows, m.columns),
+                "narrow": m.narrow_panels,
+                "arrays": [
+                    _append(file, it) for it in (m.values, m.scales, m.tops) if it is not None
+                ],
+            }
             for key, m in matrices
         }
-        index = json.dumps({"stamp": stamp, "matrices": entries}).encode()
+        index = json.dumps(about | {"matrices": entries}).encode()
         file.write(index + _TRAILER.pack(len(index), zlib.crc32(index)))
         file.flush()
         os.fsync(file.fileno())
 
 
-def _append(file: BinaryIO, tensor: Tensor | None) -> _Entry:
-    assert tensor is not None
+def _append(file: BinaryIO, array: Array) -> tuple[int, int, int]:
     file.write(bytes(-file.tell() % _ALIGNMENT))
-    data, start = tensor.numpy().data, file.tell()
-    file.write(data)
-    return {"start": start, "stop": file.tell(), "shape": tensor.shape, "crc": zlib.crc32(data)}
+    start = file.tell()
+    file.write(array.data)
+    return start, file.tell(), zlib.crc32(array.data)
 
 
-def _read(path: Path, stamp: str) -> dict[str, Matrix] | None:
+def _mapped(path: Path) -> tuple[memoryview, _Entry]:
+    """The file and its index, which is empty unless it is sound."""
     try:
         with path.open("rb") as file:
             data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         length, crc = _TRAILER.unpack(data[-_TRAILER.size :])
     except (OSError, ValueError, struct.error):
-        return None
+        return memoryview(b""), {}
     text = data[-_TRAILER.size - length : -_TRAILER.size]
-    if not text or zlib.crc32(text) != crc or (index := json.loads(bytes(text)))["stamp"] != stamp:
+    return data, json.loads(bytes(text)) if text and zlib.crc32(text) == crc else {}
+
+
+def _read(path: Path, stamp: str) -> dict[str, Matrix] | None:
+    data, index = _mapped(path)
+    if index.get("stamp") != stamp:
         return None
 
-    def intact(entry: _Entry) -> bool:
-        return bool(zlib.crc32(data[entry["start"] : entry["stop"]]) == entry["crc"])
+    def intact(entry: list[int]) -> bool:
+        return zlib.crc32(data[entry[0] : entry[1]]) == entry[2]
 
-    def tensor(entry: _Entry, dtype: torch.dtype) -> Tensor:
-        count = math.prod(entry["shape"])
-        with warnings.catch_warnings(action="ignore"):  # torch has no read-only tensors
-            flat = torch.frombuffer(data, dtype=dtype, count=count, offset=entry["start"])
-        return flat.view(entry["shape"])
+    def matrix(entry: _Entry) -> Matrix:
+        arrays = [np.frombuffer(data[start:stop], np.uint8) for start, stop, _ in entry["arrays"]]
+        (rows, columns), (values, scales, tops, *_) = entry["size"], (*arrays, None)
+        return Matrix(rows, columns, values, scales, tops, tuple(entry["narrow"]))
 
     # The check also pages the file in, which the first request would otherwise pay for.
     with ThreadPoolExecutor(4) as threads:
-        if not all(threads.map(intact, (e for m in index["matrices"].values() for e in m[2:]))):
+        if not all(
+            threads.map(intact, (a for m in index["matrices"].values() for a in m["arrays"]))
+        ):
             return None
-    return {
-        key: Matrix(rows, columns, tensor(values, torch.uint8), tensor(scales, torch.float16))
-        for key, (rows, columns, values, scales) in index["matrices"].items()
-    }
+    with suppress(OSError):
+        os.utime(path)  # so that one long unused can be told
+    return {key: matrix(entry) for key, entry in index["matrices"].items()}

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 Config = dict[str, Any]  # the contents of a config.json
+# In a GGUF file's config: the share of its weights that have 4 bits, and can stay as they are.
+ROUNDED_SHARE = "rounded_share"
 
 
 @dataclass(frozen=True)

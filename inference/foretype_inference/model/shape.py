@@ -7,10 +7,11 @@ from typing import Any
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.kernels.interface import Heads
-from foretype_inference.model.families import FAMILIES, Family
+from foretype_inference.model.families import FAMILIES, Family, Traits
 from foretype_inference.model.presets import Config
 
 _LARGEST_HEAD = 256
+_MOST_LAYERS = 1000
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Shape:
     epsilon: float
     positions: int  # the context that the model was trained for
     tied: bool
-    qkv_bias: bool
+    traits: Traits
     stored_as: Mapping[str, str] = field(default_factory=dict)  # see `Family`
     gains: Mapping[str, float] = field(default_factory=dict)  # what a module is multiplied by
 
@@ -37,8 +38,9 @@ class Shape:
     @property
     def parameters(self) -> int:
         attention = 2 * (self.heads.query + self.heads.key_value) * self.heads.size
+        mlp = (2 + self.traits.is_gated) * self.inner
         tables = self.vocabulary * (1 if self.tied else 2)
-        return self.hidden * (self.layers * (attention + 3 * self.inner) + tables)
+        return self.hidden * (self.layers * (attention + mlp) + tables)
 
     @property
     def cached_numbers(self) -> int:
@@ -73,6 +75,8 @@ def _positive(config: Config, key: str, default: float | None = None) -> float:
 
 def _read(family: Family, config: Config) -> Shape | None:
     layers, hidden = _count(config, "num_hidden_layers"), _count(config, "hidden_size")
+    if layers > _MOST_LAYERS:
+        raise ValueError(f"it has {layers} layers, and the most is {_MOST_LAYERS}")
     queries = _count(config, "num_attention_heads")
     heads = Heads(
         queries,
@@ -81,8 +85,8 @@ def _read(family: Family, config: Config) -> Shape | None:
     )
     if heads.query % heads.key_value or heads.size % 2:
         raise ValueError("its numbers of heads and their size do not fit together")
-    frequencies = _frequencies(config, heads.size)
-    if frequencies is None or heads.size > _LARGEST_HEAD:
+    frequencies = _frequencies(config, heads.size) if heads.size <= _LARGEST_HEAD else None
+    if frequencies is None:
         return None
     return Shape(
         layers=layers,
@@ -92,10 +96,10 @@ def _read(family: Family, config: Config) -> Shape | None:
         heads=heads,
         windows=_windows(family, config, layers),
         frequencies=frequencies,
-        epsilon=_positive(config, "rms_norm_eps", 1e-6),
+        epsilon=_positive(config, family.epsilon_key, 1e-6),
         positions=_count(config, "max_position_embeddings"),
         tied=bool(config.get("tie_word_embeddings")),
-        qkv_bias=family.qkv_bias,
+        traits=family.traits,
         stored_as=family.stored_as,
         gains=_gains(config, heads) if family.multipliers else {},
     )
@@ -142,6 +146,8 @@ def _frequencies(config: Config, head_size: int) -> tuple[float, ...] | None:
             return tuple(frequency / _positive(rope, "factor") for frequency in plain)
         case "llama3":
             return tuple(_stretch_slow_pairs(frequency, rope) for frequency in plain)
+        case "divisors":  # a GGUF file has them worked out
+            return tuple(it / float(by) for it, by in zip(plain, rope["divisors"], strict=True))
     return None
 
 

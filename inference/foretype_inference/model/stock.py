@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 import transformers
 from torch import Tensor
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 from foretype_inference.api import ForetypeError
+from foretype_inference.kernels.interface import Floats
 from foretype_inference.model import files
 from foretype_inference.model.presets import Config
 
@@ -89,10 +91,10 @@ class StockModel:
     def new_cache(self, context: int) -> StockCache:
         return StockCache(context)
 
-    def forward(self, tokens: Sequence[int], cache: StockCache, outputs: int) -> Tensor:
+    def forward(self, tokens: Sequence[int], cache: StockCache, outputs: int) -> Floats:
         if not outputs and not self._caches:
             cache.tokens.extend(tokens)
-            return torch.empty(0, self.vocabulary, device=self.device)
+            return np.empty((0, self.vocabulary), np.float32)
         unread = [*cache.tokens[cache.past.get_seq_length() :], *tokens]
         extras: dict[str, Any] = {self._cache_name: cache.past} if self._caches else {}
         if self._trims_logits:
@@ -100,7 +102,7 @@ class StockModel:
         ids = torch.tensor([unread], device=self.device)
         logits: Tensor = self._module(ids, use_cache=self._caches, **extras).logits[0]
         cache.tokens.extend(tokens)
-        return logits[len(logits) - outputs :].float()
+        return logits[len(logits) - outputs :].float().cpu().numpy()
 
 
 @contextmanager

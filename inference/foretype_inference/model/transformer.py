@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from torch import Tensor
-
-from foretype_inference.kernels.interface import Kernels, Step
+from foretype_inference.kernels.interface import Array, Floats, Kernels, Step
 from foretype_inference.model.cache import SlidingCache
 from foretype_inference.model.rotary import Rotary
 from foretype_inference.model.shape import Shape
@@ -33,7 +31,6 @@ class Transformer:
     def __init__(self, shape: Shape, weights: ModelWeights, kernels: Kernels) -> None:
         self.shape = shape
         self.kernels = kernels
-        self.device = kernels.device
         self.vocabulary = shape.vocabulary
         self.chunk = kernels.chunk
         self.positions = None if shape.window else shape.positions
@@ -41,15 +38,20 @@ class Transformer:
         self._rotary = Rotary(shape.frequencies)
         self._run = kernels.compile(self._pass)
 
-    def _pass(self, step: Step) -> Tensor:
+    def _pass(self, step: Step) -> Array:
         kernels, weights, shape = self.kernels, self._weights, self.shape
         x = kernels.embed(weights.embedding, step)
         for index, layer in enumerate(weights.layers):
             qkv = kernels.project(x, layer.attention_norm, layer.qkv, layer.qkv_bias)
-            mixed = kernels.attend(qkv, shape.heads, index, shape.windows[index], step)
-            x = kernels.add_product(x, mixed, layer.attention_out)
-            inner = kernels.gate(x, layer.mlp_norm, layer.gate_up)
-            x = kernels.add_product(x, inner, layer.down)
+            mixed = kernels.attend(
+                qkv, shape.heads, index, shape.windows[index], step, layer.head_norm
+            )
+            x = kernels.add_product(x, mixed, layer.attention_out, layer.attention_out_bias)
+            if shape.traits.is_gated:
+                inner = kernels.gate(x, layer.mlp_norm, layer.up)
+            else:
+                inner = kernels.gelu(x, layer.mlp_norm, layer.up, layer.up_bias)
+            x = kernels.add_product(x, inner, layer.down, layer.down_bias)
         return kernels.logits(x, weights.final_norm, weights.head, step)
 
     def cache_bytes(self, context: int) -> int:
@@ -62,7 +64,7 @@ class Transformer:
         store = self.kernels.new_store(self.shape.layers, self.shape.heads, slots)
         return SlidingCache(store, slots, window, self._rotary)
 
-    def forward(self, tokens: Sequence[int], cache: SlidingCache, outputs: int) -> Tensor:
+    def forward(self, tokens: Sequence[int], cache: SlidingCache, outputs: int) -> Floats:
         cache.make_room(len(tokens))
         cos, sin = self._rotary.at(cache.position, len(tokens))
         logits = self._run(Step(tokens, cache.slot, outputs, cos, sin, cache.store))

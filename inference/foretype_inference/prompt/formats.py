@@ -1,13 +1,13 @@
 """Each model family's prompt layout, as data, and how a checkpoint's family is recognised."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Literal
 
 from foretype_inference.api import ForetypeError
-from foretype_inference.json_files import read_json
 from foretype_inference.prompt.files import COMMENTED, FileLayout, Text, headed
 from foretype_inference.prompt.tokenizer import Tokenizer
 
@@ -72,6 +72,7 @@ _STARCODER_FILES = FileLayout(
     in_prefix=False,
     prefix_heading=(_PATH,),
 )
+_MELLUM_FILES = FileLayout((), ("<filename>", _PATH), (), ("<filename>", _PATH), in_prefix=False)
 _GEMMA_FILES = FileLayout((), (_PATH,), ("<|file_separator|>",), (_PATH,), in_prefix=False)
 
 FORMATS = {
@@ -89,6 +90,13 @@ FORMATS = {
             "never",
             ("<fim_prefix>", _P, "<fim_suffix>", _S, "<fim_middle>"),
             _STARCODER_FILES,
+        ),
+        Format(
+            "mellum",
+            "never",
+            ("<fim_suffix>", _S, "<fim_prefix>", _P, "<fim_middle>"),
+            _MELLUM_FILES,
+            names_new_file=True,
         ),
         Format("codegemma", "always", _PIPED, _GEMMA_FILES),
         Format(
@@ -113,31 +121,38 @@ def check_format_name(requested: str | None) -> None:
         raise ForetypeError(f"Unknown format {requested!r}: choose one of {', '.join(FORMATS)}.")
 
 
-def choose_format(requested: str | None, name: str, folder: Path, tokenizer: Tokenizer) -> Format:
+def choose_format(
+    requested: str | None, name: str, config: dict[str, Any], tokenizer: Tokenizer
+) -> Format:
     """The requested format, or else the one that the checkpoint called `name` was trained on."""
-    config = read_json(folder / "config.json", optional=True)
+    rows = config.get("vocab_size")
+    limit = rows if isinstance(rows, int) else tokenizer.size
+    # A marker is of no use if the model has no row for it.
+    markers = {marker for marker, token in tokenizer.markers.items() if token < limit}
+    has_bos = tokenizer.bos_id is not None
     if requested is None:
-        return next(
-            FORMATS[family]
-            for family, trained in _trained_on(_titles(name, config), config, tokenizer).items()
-            if trained and not _missing(FORMATS[family], config, tokenizer)
-        )
+        return guess_format(name, config, markers, has_bos)
     check_format_name(requested)
-    if missing := _missing(FORMATS[requested], config, tokenizer):
+    if missing := _missing(FORMATS[requested], markers, has_bos):
         raise ForetypeError(
             f"The {requested} format needs {', '.join(missing)}, which {name} does not have."
         )
     return FORMATS[requested]
 
 
-def _missing(format: Format, config: dict[str, Any], tokenizer: Tokenizer) -> list[str]:
-    """The tokens of a format that the tokenizer lacks, or that the model has no row for."""
-    rows = config.get("vocab_size")
-    limit = rows if isinstance(rows, int) else tokenizer.size
-    missing = [marker for marker in format.markers if tokenizer.markers.get(marker, limit) >= limit]
-    if format.bos == "always" and tokenizer.bos_id is None:
-        missing.append("a BOS token")
-    return missing
+def guess_format(
+    name: str, config: dict[str, Any], markers: Collection[str], has_bos: bool = True
+) -> Format:
+    return next(
+        FORMATS[family]
+        for family, trained in _trained_on(_titles(name, config), config, markers).items()
+        if trained and not _missing(FORMATS[family], markers, has_bos)
+    )
+
+
+def _missing(format: Format, markers: Collection[str], has_bos: bool) -> list[str]:
+    missing = [marker for marker in format.markers if marker not in markers]
+    return missing + ["a BOS token"] * (format.bos == "always" and not has_bos)
 
 
 def _titles(name: str, config: dict[str, Any]) -> str:
@@ -149,13 +164,13 @@ def _titles(name: str, config: dict[str, Any]) -> str:
     )
 
 
-def _trained_on(title: str, config: dict[str, Any], tokenizer: Tokenizer) -> dict[str, bool]:
+def _trained_on(title: str, config: dict[str, Any], markers: Collection[str]) -> dict[str, bool]:
     """By preference: whether having a format's markers would mean that the model knows them."""
     architecture = str(config.get("model_type", ""))
     width = config.get("hidden_size")
     for_code = "code" in title
     plausible = for_code or "granite" in title or architecture in _INFILL_ARCHITECTURES
-    gemma = "<|file_separator|>" in tokenizer.markers
+    gemma = "<|file_separator|>" in markers
     return {
         "codellama": width != _CODELLAMA_34B_WIDTH and not _CODELLAMA_WITHOUT_INFILL.search(title),
         "codestral": "mamba" not in title
@@ -163,9 +178,10 @@ def _trained_on(title: str, config: dict[str, Any], tokenizer: Tokenizer) -> dic
         "granite": "granite" in title or architecture.startswith("granite"),
         "qwen": not gemma and plausible and (for_code or not _GENERAL_QWEN.search(title)),
         "deepseek": True,
+        "mellum": "mellum" in title,
         "starcoder": plausible,
         "codegemma": gemma,
         "seed-coder": True,
-        "mistral": architecture in ("mistral", "mixtral") and "<s>" in tokenizer.markers,
+        "mistral": architecture in ("mistral", "mixtral") and "<s>" in markers,
         "prefix": True,
     }

@@ -1,7 +1,7 @@
 """What a vocabulary's entries stand for: bytes of text, or a control marker."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import tokenizers
 
@@ -29,6 +29,11 @@ _BYTE_FALLBACK = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level BPE writes a printable byte as itself, and the others as U+0100 onward.
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _TO_LATIN_1 = {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABLE)}
+
+
+def marker_like(pieces: Iterable[str]) -> set[str]:
+    """Spelt as in `Tokenizer.markers`."""
+    return {it.removeprefix(SPACE) for it in pieces if it.endswith((">", "]"))}
 
 
 def is_whitespace(token: tokenizers.AddedToken) -> bool:

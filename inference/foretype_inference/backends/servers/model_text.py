@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from foretype_inference.api import ForetypeError, ModelOptions, StateListener
+from foretype_inference.json_files import read_json
 from foretype_inference.model.hub import locate_tokenizer
 from foretype_inference.prompt.formats import Format, check_format_name, choose_format
 from foretype_inference.prompt.healing import Healer
@@ -27,5 +28,6 @@ class ModelText:
         check_format_name(options.format or None)
         found = locate_tokenizer(options.model, report)
         tokenizer = Tokenizer.load(found.path)
-        family = choose_format(options.format or found.format, found.name, found.path, tokenizer)
+        config = read_json(found.path / "config.json")
+        family = choose_format(options.format or found.format, found.name, config, tokenizer)
         return cls(found.name, tokenizer, family, Healer(tokenizer))

@@ -41,7 +41,7 @@ class Inputs:
         addresses = keys.data_ptr(), values.data_ptr()
         self._header[: COUNT + 1] = *addresses, keys.shape[2], step.start, count
         self._tokens[:count] = step.tokens
-        self._turns[:count, 0] = step.cos.numpy()
-        self._turns[:count, 1] = step.sin.numpy()
+        self._turns[:count, 0] = step.cos
+        self._turns[:count, 1] = step.sin
         # The copy waits for the step before, so a cancelled prefill has no queue to work off.
         self._card.copy_(self._host)

@@ -1,14 +1,16 @@
 """Weights of 16, 8 and 4 bits on a GPU, and torch's product with each."""
 
+from collections.abc import Iterator
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from foretype_inference.kernels.interface import Matrix
+from foretype_inference.kernels.interface import Matrix, Stored
 
 GROUP = 64  # 4-bit weights that share a step and a middle
 _TILES = 8  # of 16 columns, which torch's 4-bit product loads at once
-_QUANTIZED_AT_ONCE = 1024  # rows; these two bound the wide copies of a large matrix
+_READ_AT_ONCE = 1024  # rows; these two bound the wide copies of a large matrix
 _WIDENED_AT_ONCE = 4096
 
 
@@ -17,26 +19,37 @@ def suits_int4(rows: int, columns: int) -> bool:
 
 
 def is_int4(matrix: Matrix) -> bool:
-    return matrix.values.dtype == torch.int32
+    return bool(matrix.values.dtype == torch.int32)
 
 
-def as_int8(weight: Tensor, device: torch.device, dtype: torch.dtype) -> Matrix:
+def _parts(weight: Stored, device: torch.device) -> Iterator[tuple[slice, Tensor]]:
+    for first in range(0, weight.size[0], _READ_AT_ONCE):
+        last = min(first + _READ_AT_ONCE, weight.size[0])
+        yield slice(first, last), torch.from_numpy(weight.rows(first, last)).to(device)
+
+
+def as_floats(weight: Stored, device: torch.device, dtype: torch.dtype) -> Matrix:
+    values = torch.empty(weight.size, dtype=dtype, device=device)
+    for rows, part in _parts(weight, device):
+        values[rows] = part
+    return Matrix(weight.size[0], weight.size[1], values)
+
+
+def as_int8(weight: Stored, device: torch.device, dtype: torch.dtype) -> Matrix:
     """With a scale for each row, which a product applies once."""
-    values = torch.empty(weight.shape, dtype=torch.int8, device=device)
-    scales = torch.empty(len(weight), dtype=dtype, device=device)
-    for first in range(0, len(weight), _QUANTIZED_AT_ONCE):
-        rows = slice(first, first + _QUANTIZED_AT_ONCE)
-        part = weight[rows].to(device).float()
+    values = torch.empty(weight.size, dtype=torch.int8, device=device)
+    scales = torch.empty(len(values), dtype=dtype, device=device)
+    for rows, part in _parts(weight, device):
         scales[rows] = (part.abs().amax(dim=1) / 127).clamp(min=2**-24)
         values[rows] = (part / scales[rows, None]).round_().clamp_(-127, 127)
-    return Matrix(weight.shape[0], weight.shape[1], values, scales)
+    return Matrix(weight.size[0], weight.size[1], values, scales)
 
 
-def as_int4(weight: Tensor, device: torch.device, dtype: torch.dtype) -> Matrix:
+def as_int4(weight: Stored, device: torch.device, dtype: torch.dtype) -> Matrix:
     """A weight is (level - 8) * step + middle, for levels from 0 to 15."""
     pairs, ranges = [], []
-    for part in weight.split(_QUANTIZED_AT_ONCE):  # type: ignore[no-untyped-call]
-        groups = part.to(device).float().unflatten(1, (-1, GROUP))
+    for _, part in _parts(weight, device):
+        groups = torch.unflatten(part, 1, (-1, GROUP))
         low, high = groups.amin(dim=2, keepdim=True), groups.amax(dim=2, keepdim=True)
         step = ((high - low) / 15).clamp(min=2**-24).to(dtype)
         middle = (low + 8 * step.float()).to(dtype)
@@ -45,11 +58,11 @@ def as_int4(weight: Tensor, device: torch.device, dtype: torch.dtype) -> Matrix:
         ranges.append(torch.cat((step, middle), dim=2))
     packed = torch._convert_weight_to_int4pack(torch.cat(pairs), _TILES)
     scales = torch.cat(ranges).transpose(0, 1).contiguous()
-    return Matrix(weight.shape[0], weight.shape[1], packed, scales)
+    return Matrix(weight.size[0], weight.size[1], packed, scales)
 
 
 def rows_of(matrix: Matrix, rows: Tensor | slice) -> Tensor:
-    values = matrix.values[rows]
+    values: Tensor = matrix.values[rows]
     return values if matrix.scales is None else values * matrix.scales[rows, None]
 
 

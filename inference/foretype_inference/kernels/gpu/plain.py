@@ -1,7 +1,9 @@
 """A GPU on torch's own operations, launched one by one. The other GPU sets build on this."""
 
 import math
+from collections.abc import Callable
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,8 +12,18 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from foretype_inference.kernels.gpu import matrices
 from foretype_inference.kernels.gpu.card import Card
 from foretype_inference.kernels.gpu.inputs import COUNT, START, Inputs, step_sizes
-from foretype_inference.kernels.interface import Forward, Heads, Matrix, Norm, Role, Step, Store
-from foretype_inference.kernels.torch_kernels import TorchStore, rotate
+from foretype_inference.kernels.interface import (
+    Floats,
+    Forward,
+    Heads,
+    Matrix,
+    Norm,
+    Role,
+    Step,
+    Store,
+    Stored,
+)
+from foretype_inference.kernels.torch_kernels import TorchStore, normalized, rotate, split_heads
 
 _ALIGNED = 16  # slots; torch's attention copies a mask of any other width
 
@@ -35,18 +47,17 @@ class PlainKernels:
         self._rows = self._reach = 0
         self._masks: dict[int | None, Tensor] = {}
 
-    def matrix(self, weight: Tensor, role: Role) -> Matrix:
-        rows, columns = weight.shape
+    def matrix(self, weight: Stored, role: Role) -> Matrix:
+        rows, columns = weight.size
         if role == "table":
             self._vocabulary = rows
         elif self.weights == "int4" and matrices.suits_int4(rows, columns):
             return matrices.as_int4(weight, self.device, self._dtype)
-        if "int" in self.weights:
-            return matrices.as_int8(weight, self.device, self._dtype)
-        return Matrix(rows, columns, weight.to(self.device, self._dtype, copy=True))
+        convert = matrices.as_int8 if "int" in self.weights else matrices.as_floats
+        return convert(weight, self.device, self._dtype)
 
-    def vector(self, weight: Tensor) -> Tensor:
-        return weight.to(self.device, torch.float32, copy=True)
+    def vector(self, weight: Floats) -> Tensor:
+        return torch.tensor(weight, device=self.device)
 
     def new_store(self, layers: int, heads: Heads, capacity: int) -> Store:
         """Its last slot is spare, and takes the keys of a step's padding."""
@@ -56,17 +67,17 @@ class PlainKernels:
             Inputs(rows, heads.size // 2, self.device) for rows in step_sizes(self.chunk)
         ]
         with self._card.in_use():
-            self._prepare(Step([], 0, 0, torch.empty(0), torch.empty(0), store))
+            self._prepare(Step([], 0, 0, np.empty(0, np.float32), np.empty(0, np.float32), store))
         return store
 
     def _prepare(self, empty: Step) -> None:
         """Record what this step's store needs, so that no keystroke waits for it."""
 
-    def compile(self, forward: Forward) -> Forward:
+    def compile(self, forward: Forward) -> Callable[[Step], Floats]:
         self._forward = forward
         return self._run
 
-    def _run(self, step: Step) -> Tensor:
+    def _run(self, step: Step) -> Floats:
         count, capacity = len(step.tokens), step.store.keys.shape[2] - 1
         # An index out of range would end the card's use by this process.
         if not 0 <= step.outputs <= count <= min(self.chunk, capacity - step.start):
@@ -78,8 +89,8 @@ class PlainKernels:
             inputs.send(step)
             x = self._layers(inputs, step)
             if not step.outputs:
-                return torch.empty(0, self._vocabulary, device=self.device)
-            return self._scores(x[..., count - step.outputs : count, :], *self._head)
+                return np.empty((0, self._vocabulary), np.float32)
+            return self._scores(x[..., count - step.outputs : count, :], *self._head).cpu().numpy()
 
     def _layers(self, inputs: Inputs, step: Step) -> Tensor:
         count = len(step.tokens)
@@ -90,10 +101,11 @@ class PlainKernels:
         self._given, self._rows, self._reach, self._masks = inputs, rows, reach, {}
         # cuDNN's attention would build a new plan for every length.
         with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
-            return self._forward(step)
+            x: Tensor = self._forward(step)
+        return x
 
     def _normalized(self, x: Tensor, norm: Norm) -> Tensor:
-        return F.rms_norm(x, x.shape[-1:], norm.weight, norm.epsilon).to(self._dtype)
+        return normalized(x, norm).to(self._dtype)
 
     def _scores(self, x: Tensor, norm: Norm, table: Matrix) -> Tensor:
         return matrices.linear(self._normalized(x, norm), table).float()
@@ -109,15 +121,21 @@ class PlainKernels:
         return product if bias is None else product.add_(bias)
 
     def attend(
-        self, qkv: Tensor, heads: Heads, layer: int, window: int | None, step: Step
+        self,
+        qkv: Tensor,
+        heads: Heads,
+        layer: int,
+        window: int | None,
+        step: Step,
+        norm: Norm | None = None,
     ) -> Tensor:
-        by_head = torch.unflatten(qkv, 1, (-1, heads.size)).transpose(0, 1)
+        queries, new_keys, new_values = split_heads(qkv, heads, norm)
         cos, sin = self._given.turns[: self._rows].unbind(1)
         # A masked slot still spoils the sum unless it is finite, also long after an overflow.
-        turned = rotate(by_head[: -heads.key_value], cos, sin).nan_to_num_()
+        turned = rotate(torch.cat((queries, new_keys)), cos, sin).nan_to_num_()
         keys, values = step.store.keys[layer], step.store.values[layer]
         keys[:, self._targets] = turned[heads.query :]
-        values[:, self._targets] = by_head[-heads.key_value :].nan_to_num()
+        values[:, self._targets] = new_values.nan_to_num()
         # Queries that share a key head go in as one run, since the fast attention has no groups.
         mixed = F.scaled_dot_product_attention(
             turned[: heads.query].reshape(1, heads.key_value, -1, heads.size),
@@ -135,8 +153,14 @@ class PlainKernels:
             self._masks[window] = mask.repeat(group, 1)
         return self._masks[window]
 
-    def add_product(self, x: Tensor, y: Tensor, matrix: Matrix) -> Tensor:
-        return x.add_(matrices.linear(y, matrix))
+    def add_product(
+        self, x: Tensor, y: Tensor, matrix: Matrix, bias: Tensor | None = None
+    ) -> Tensor:
+        x.add_(matrices.linear(y, matrix))
+        return x if bias is None else x.add_(bias)
+
+    def gelu(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor:
+        return F.gelu(self.project(x, norm, matrix, bias), approximate="tanh")
 
     def gate(self, x: Tensor, norm: Norm, matrix: Matrix) -> Tensor:
         gate, up = self.project(x, norm, matrix, None).chunk(2, dim=-1)

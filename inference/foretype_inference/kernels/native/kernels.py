@@ -3,49 +3,45 @@
 import array
 import ctypes
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+import numpy as np
 
-from foretype_inference.kernels.interface import Forward, Heads, Matrix, Norm, Role, Step, Store
-from foretype_inference.kernels.native.library import (
-    BLOCK,
-    LANES,
-    PANEL,
-    CMatrix,
-    COp,
-    CStep,
-    Kind,
-    Library,
+from foretype_inference.kernels.interface import (
+    Array,
+    Floats,
+    Forward,
+    Heads,
+    Matrix,
+    Norm,
+    Role,
+    Step,
+    Store,
+    Stored,
 )
+from foretype_inference.kernels.native.library import PANEL, CMatrix, COp, CStep, Kind, Library
+from foretype_inference.kernels.native.packing import interleaved, pack
 from foretype_inference.kernels.native.store import NativeStore, lazy_zeros
-
-_ROWS_PACKED_AT_ONCE = 32 * PANEL  # bounds the float32 copy of a large matrix
 
 
 def _padded(size: int) -> int:
     return math.ceil(size / PANEL) * PANEL
 
 
-def _interleave_gate(weight: Tensor) -> Tensor:
-    """Put 16 gate rows and the same 16 up rows in each panel, so that one task has both."""
-    halves = torch.unflatten(weight, 0, (2, -1))
-    halves = F.pad(halves, (0, 0, 0, -halves.shape[1] % LANES))
-    return torch.unflatten(halves, 1, (-1, LANES)).transpose(0, 1).flatten(0, 2)
+def _address(array: Array | None) -> int | None:
+    return None if array is None else array.ctypes.data
 
 
 def _describe(matrix: Matrix) -> CMatrix:
-    assert matrix.scales is not None
-    bits = matrix.values.shape[-1] * 8 // (PANEL * BLOCK)
-    pointers = matrix.values.data_ptr(), matrix.scales.data_ptr()
-    return CMatrix(*pointers, matrix.rows, matrix.columns, bits)
+    pointers = map(_address, (matrix.values, matrix.scales, matrix.tops))
+    return CMatrix(*pointers, matrix.rows, matrix.columns, *matrix.narrow_panels)
 
 
 class NativeKernels:
-    """The tensors that the operations return are buffers, filled only when the step runs."""
+    """The arrays that the operations return are buffers, filled only when the step runs."""
 
-    device = torch.device("cpu")
+    device = "cpu"
     on_gpu = False
 
     def __init__(
@@ -60,36 +56,25 @@ class NativeKernels:
         self._library = library
         self._pool = library.start_pool(threads)
         self._ops: list[COp] = []
-        self._buffers: dict[tuple[Kind, int], Tensor] = {}
+        self._buffers: dict[tuple[Kind, int], Floats] = {}
 
     def use_threads(self, threads: int) -> None:
         self._pool = self._library.start_pool(threads)
 
-    def matrix(self, weight: Tensor, role: Role) -> Matrix:
-        if role == "gated":
-            weight = _interleave_gate(weight)
-        # Tables are a small share of a large model, and the part that suffers most at 4 bits.
-        bits = 8 if role == "table" else self._bits
-        rows, columns = weight.shape
-        blocks = (math.ceil(rows / PANEL), math.ceil(columns / BLOCK))
-        quants = torch.empty((*blocks, PANEL * BLOCK * bits // 8), dtype=torch.uint8)
-        scales = torch.empty((*blocks, PANEL), dtype=torch.float16)
-        for row in range(0, rows, _ROWS_PACKED_AT_ONCE):
-            part = weight[row : row + _ROWS_PACKED_AT_ONCE].float().contiguous()
-            targets = quants[row // PANEL].data_ptr(), scales[row // PANEL].data_ptr()
-            self._c.ft_pack(self._pool, part.data_ptr(), len(part), columns, bits, *targets)
-        return Matrix(rows, columns, quants, scales)
+    def matrix(self, weight: Stored, role: Role) -> Matrix:
+        weight = weight if self._bits == 4 else replace(weight, narrow=range(0))
+        return pack(self._c, self._pool, interleaved(weight) if role == "gated" else weight)
 
-    def vector(self, weight: Tensor) -> Tensor:
-        return F.pad(weight.float(), (0, -len(weight) % PANEL))
+    def vector(self, weight: Floats) -> Floats:
+        return np.pad(weight, (0, -len(weight) % PANEL))
 
     def new_store(self, layers: int, heads: Heads, capacity: int) -> Store:
         return NativeStore(layers, heads, capacity)
 
-    def compile(self, forward: Forward) -> Forward:
+    def compile(self, forward: Forward) -> Callable[[Step], Floats]:
         program = (COp * 0)()
 
-        def run(step: Step) -> Tensor:
+        def run(step: Step) -> Floats:
             nonlocal program
             if not program:
                 self._ops = []
@@ -99,7 +84,7 @@ class NativeKernels:
 
         return run
 
-    def _run(self, program: "ctypes.Array[COp]", step: Step) -> Tensor:
+    def _run(self, program: "ctypes.Array[COp]", step: Step) -> Floats:
         count, capacity = len(step.tokens), step.store.values.shape[2]
         vocabulary = program[0].matrix.rows
         # C checks no index, so nothing out of range may reach it.
@@ -108,12 +93,12 @@ class NativeKernels:
         if min(step.tokens) < 0 or max(step.tokens) >= vocabulary:
             raise IndexError("A token is outside the vocabulary.")
         tokens = array.array("i", step.tokens)
-        logits = torch.empty(step.outputs, program[-1].output_stride)
-        tensors = step.cos, step.sin, step.store.keys, step.store.values, logits
+        logits = np.empty((step.outputs, program[-1].output_stride), np.float32)
+        arrays = step.cos, step.sin, step.store.keys, step.store.values, logits
         described = CStep(
             tokens.buffer_info()[0],
             *(count, step.start, step.outputs, capacity),
-            *(tensor.data_ptr() for tensor in tensors),
+            *map(_address, arrays),
         )
         if not self._c.ft_run(
             self._pool, self._set, program, len(program), ctypes.byref(described)
@@ -121,37 +106,52 @@ class NativeKernels:
             raise MemoryError
         return logits[:, : program[-1].matrix.rows]
 
-    def _buffer(self, kind: Kind, width: int) -> Tensor:
+    def _buffer(self, kind: Kind, width: int) -> Floats:
         """Every layer shares one buffer for each kind of operation. The padding stays zero."""
         if (kind, width) not in self._buffers:
-            self._buffers[kind, width] = lazy_zeros((self.chunk, _padded(width)), torch.float32)
+            self._buffers[kind, width] = lazy_zeros((self.chunk, _padded(width)), np.float32)
         return self._buffers[kind, width]
 
     def _record(
-        self, kind: Kind, x: Tensor, output: Tensor, norm: Norm | None = None, **fields: object
-    ) -> Tensor:
-        op = COp(kind, x.data_ptr(), output.data_ptr(), x.shape[1], output.shape[1], **fields)
+        self, kind: Kind, x: Floats, output: Floats, norm: Norm | None = None, **fields: object
+    ) -> Floats:
+        op = COp(kind, _address(x), _address(output), x.shape[1], output.shape[1], **fields)
         if norm:
-            op.norm, op.epsilon = norm.weight.data_ptr(), norm.epsilon
+            op.norm, op.shift = _address(norm.weight), _address(norm.shift)
+            op.epsilon = norm.epsilon
         self._ops.append(op)
         return output
 
-    def embed(self, table: Matrix, step: Step) -> Tensor:
+    def embed(self, table: Matrix, step: Step) -> Floats:
         x = self._buffer(Kind.EMBED, table.columns)
         return self._record(Kind.EMBED, x, x, matrix=_describe(table))
 
-    def project(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor:
-        output = self._buffer(Kind.PROJECT, matrix.rows)
-        pointer = None if bias is None else bias.data_ptr()
-        return self._record(Kind.PROJECT, x, output, norm, matrix=_describe(matrix), bias=pointer)
+    def project(self, x: Floats, norm: Norm, matrix: Matrix, bias: Floats | None) -> Floats:
+        return self._project(Kind.PROJECT, x, norm, matrix, bias)
+
+    def gelu(self, x: Floats, norm: Norm, matrix: Matrix, bias: Floats | None) -> Floats:
+        return self._project(Kind.GELU, x, norm, matrix, bias)
+
+    def _project(
+        self, kind: Kind, x: Floats, norm: Norm, matrix: Matrix, bias: Floats | None
+    ) -> Floats:
+        output = self._buffer(kind, matrix.rows)
+        return self._record(kind, x, output, norm, matrix=_describe(matrix), bias=_address(bias))
 
     def attend(
-        self, qkv: Tensor, heads: Heads, layer: int, window: int | None, step: Step
-    ) -> Tensor:
+        self,
+        qkv: Floats,
+        heads: Heads,
+        layer: int,
+        window: int | None,
+        step: Step,
+        norm: Norm | None = None,
+    ) -> Floats:
         return self._record(
             Kind.ATTEND,
             qkv,
             self._buffer(Kind.ATTEND, heads.query * heads.size),
+            norm,
             layer=layer,
             window=window or 0,
             query_heads=heads.query,
@@ -159,14 +159,16 @@ class NativeKernels:
             head_size=heads.size,
         )
 
-    def add_product(self, x: Tensor, y: Tensor, matrix: Matrix) -> Tensor:
-        return self._record(Kind.ADD, y, x, matrix=_describe(matrix))
+    def add_product(
+        self, x: Floats, y: Floats, matrix: Matrix, bias: Floats | None = None
+    ) -> Floats:
+        return self._record(Kind.ADD, y, x, matrix=_describe(matrix), bias=_address(bias))
 
-    def gate(self, x: Tensor, norm: Norm, matrix: Matrix) -> Tensor:
+    def gate(self, x: Floats, norm: Norm, matrix: Matrix) -> Floats:
         output = self._buffer(Kind.GATE, matrix.rows // 2)
         return self._record(Kind.GATE, x, output, norm, matrix=_describe(matrix))
 
-    def logits(self, x: Tensor, norm: Norm, table: Matrix, step: Step) -> Tensor:
-        # Only the width matters here: each step brings its own tensor for the logits.
-        output = torch.empty(0, _padded(table.rows))
+    def logits(self, x: Floats, norm: Norm, table: Matrix, step: Step) -> Floats:
+        # Only the width matters here: each step brings its own array for the logits.
+        output = np.empty((0, _padded(table.rows)), np.float32)
         return self._record(Kind.LOGITS, x, output, norm, matrix=_describe(table))

@@ -20,7 +20,8 @@ class Kind(IntEnum):
     ADD = 2
     GATE = 3
     LOGITS = 4
-    ATTEND = 5
+    GELU = 5
+    ATTEND = 6
 
 
 def _fields(kind: type, names: str) -> list[tuple[str, type]]:
@@ -28,7 +29,9 @@ def _fields(kind: type, names: str) -> list[tuple[str, type]]:
 
 
 class CMatrix(ctypes.Structure):
-    _fields_ = _fields(c_void_p, "quants scales") + _fields(c_int32, "rows columns bits")
+    _fields_ = _fields(c_void_p, "quants scales tops") + _fields(
+        c_int32, "rows columns narrow_from narrow_to"
+    )
 
 
 class COp(ctypes.Structure):
@@ -37,7 +40,7 @@ class COp(ctypes.Structure):
         + _fields(c_void_p, "input output")
         + _fields(c_int32, "input_stride output_stride")
         + _fields(CMatrix, "matrix")
-        + _fields(c_void_p, "norm bias")
+        + _fields(c_void_p, "norm shift bias")
         + _fields(c_float, "epsilon")
         + _fields(c_int32, "layer window query_heads key_heads head_size")
     )
@@ -57,7 +60,7 @@ class Library:
         c.ft_set_name.restype = c_char_p
         c.ft_pool_start.restype = c_void_p
         c.ft_pool_stop.argtypes = [c_void_p]
-        c.ft_pack.argtypes = [c_void_p, c_void_p, c_int32, c_int32, c_int32, c_void_p, c_void_p]
+        c.ft_pack.argtypes = [c_void_p] * 2 + [c_int32] * 3 + [c_void_p] * 3
         c.ft_run.argtypes = [c_void_p, c_int32, c_void_p, c_int32, c_void_p]
         names = iter(map(c.ft_set_name, itertools.count()).__next__, None)
         # The kernel sets that this processor can run, the fastest first.

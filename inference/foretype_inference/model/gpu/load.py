@@ -4,21 +4,22 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from foretype_inference.api import ForetypeError, ModelOptions, State, StateListener
 from foretype_inference.kernels.choose import torch_threads
 from foretype_inference.kernels.gpu.card import Card, open_card
 from foretype_inference.kernels.gpu.inputs import step_sizes
 from foretype_inference.kernels.gpu.setup import TITLES
-from foretype_inference.model import files
+from foretype_inference.model.checkpoint import Checkpoint
 from foretype_inference.model.gpu.placement import Fit, fit, tiers_for
 from foretype_inference.model.gpu.proof import cause_of
-from foretype_inference.model.gpu.verdicts import USUAL_HEADS, verdict_on
+from foretype_inference.model.gpu.verdicts import verdict_on
 from foretype_inference.model.hub import Located
 from foretype_inference.model.interface import Model, Speed
 from foretype_inference.model.loaded import Loaded, explaining_lack_of_memory, load_with
 from foretype_inference.model.placement import CACHE_MEMORY, Processor, check_unquantized
 from foretype_inference.model.presets import Config
-from foretype_inference.model.shape import read_shape
 
 _STEP_SECONDS = 0.06  # a step cannot be cancelled, so a key may have to wait this long
 _LEAST_CHUNK = 32
@@ -36,17 +37,14 @@ class Gpu:
         check_unquantized(config)
         fit(self._card, tiers_for(self._card, config, self._options)[0], config, self._options)
 
-    def load(self, located: Located, report: StateListener) -> Loaded:
-        card, options = self._card, self._options
-        config = files.read_json(located.path / files.CONFIG)
-        shape = read_shape(config)
+    def load(self, found: tuple[Located, Checkpoint], report: StateListener) -> Loaded:
+        card, options, config, shape = self._card, self._options, found[1].config, found[1].shape
         faults = {"triton": card.without_triton} if card.without_triton and shape else {}
         for tier in tiers_for(card, config, options):
             fitted = fit(card, tier, config, options)
-            heads = shape.heads if shape else USUAL_HEADS
-            if not (fault := verdict_on(card, fitted.setup, heads, report).failure):
+            if not (fault := verdict_on(card, fitted.setup, shape, report).failure):
                 try:
-                    return _noting(faults, self._load(fitted, located, report))
+                    return _noting(faults, self._load(fitted, found, report))
                 except ForetypeError:
                     raise
                 except Exception as error:
@@ -56,14 +54,16 @@ class Gpu:
                 break
         else:
             card.free()
-        loaded = Processor(replace(options, device="cpu")).load(located, report)
+        loaded = Processor(replace(options, device="cpu")).load(found, report)
         return _noting(faults, replace(loaded, notes=("The model runs on the CPU.", *loaded.notes)))
 
     @explaining_lack_of_memory()
-    def _load(self, fitted: Fit, located: Located, report: StateListener) -> Loaded:
+    def _load(
+        self, fitted: Fit, found: tuple[Located, Checkpoint], report: StateListener
+    ) -> Loaded:
         card, options = self._card, self._options
         kernels, threads = fitted.setup.kernels(card), torch_threads(options)
-        loaded = load_with(kernels, fitted.setup.weights, threads, located, options, report)
+        loaded = load_with(kernels, fitted.setup.weights, threads, found, options, report)
         report(State("loading", "Compiling and timing the GPU's steps"))
         speed = _timed(card, loaded.model, loaded.limits.context, threads)
         if not options.chunk:
@@ -97,9 +97,9 @@ def _timed(card: Card, model: Model[Any], context: int, threads: int) -> Speed:
     def seconds(tokens: int, depth: int) -> float:
         cache.rewind(depth)
         start = perf_counter()
-        logits = model.forward([it % model.vocabulary for it in range(tokens)], cache, 1).cpu()
+        logits = model.forward([it % model.vocabulary for it in range(tokens)], cache, 1)
         elapsed = perf_counter() - start
-        if not logits.isfinite().all():
+        if not np.isfinite(logits).all():
             raise FloatingPointError("the logits are not finite")
         return elapsed
 

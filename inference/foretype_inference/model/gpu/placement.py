@@ -8,6 +8,7 @@ from foretype_inference.api import ForetypeError, ModelOptions
 from foretype_inference.kernels.gpu.card import Card, Tier
 from foretype_inference.kernels.gpu.matrices import GROUP, suits_int4
 from foretype_inference.kernels.gpu.setup import GPU_CHUNK, Setup
+from foretype_inference.model.families import Traits
 from foretype_inference.model.limits import settle_limits
 from foretype_inference.model.placement import parameters_of
 from foretype_inference.model.presets import Config
@@ -29,9 +30,14 @@ class Fit:
 
 
 def tiers_for(card: Card, config: Config, options: ModelOptions) -> list[Tier]:
-    if not read_shape(config):
+    if not (shape := read_shape(config)):
         return ["torch"]
-    return [tier for tier in card.tiers if tier != "triton" or options.weights != "float32"]
+    # Triton's kernels are 16-bit, and for Llama's layer with or without Qwen2's biases.
+    suits_triton = options.weights != "float32" and shape.traits in (
+        Traits(),
+        Traits(qkv_bias=True),
+    )
+    return [tier for tier in card.tiers if tier != "triton" or suits_triton]
 
 
 def fit(card: Card, tier: Tier, config: Config, options: ModelOptions) -> Fit:

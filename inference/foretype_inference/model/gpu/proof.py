@@ -11,15 +11,16 @@ import sys
 import zlib
 from collections.abc import Iterator
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from foretype_inference.kernels.gpu.card import open_card
 from foretype_inference.kernels.gpu.inputs import step_sizes
 from foretype_inference.kernels.gpu.matrices import GROUP
 from foretype_inference.kernels.gpu.setup import Setup
-from foretype_inference.kernels.interface import Heads, Kernels
+from foretype_inference.kernels.interface import Floats, Heads, Kernels, Stored
 from foretype_inference.kernels.torch_kernels import TorchKernels
+from foretype_inference.model.families import Traits
 from foretype_inference.model.shape import Shape
 from foretype_inference.model.transformer import Transformer
 from foretype_inference.model.weights import assemble, convert_matrices
@@ -29,7 +30,7 @@ _VOCABULARY = 500
 _WINDOW = 7  # so short that one key too many or too few shows
 
 
-def _shape(heads: Heads) -> Shape:
+def _shape(heads: Heads, traits: Traits) -> Shape:
     """The real model's size and grouping of heads, for which attention is compiled."""
     key_heads = min(2, heads.key_value)
     return Shape(
@@ -43,21 +44,23 @@ def _shape(heads: Heads) -> Shape:
         epsilon=1e-5,
         positions=2**20,
         tied=False,
-        qkv_bias=True,
+        traits=traits,
     )
 
 
-def _tensor(name: str, size: tuple[int, ...]) -> Tensor:
+def _tensor(name: str, size: tuple[int, ...]) -> Stored:
     """Sixteen levels, with both ends in each group, so that quantizing leaves them as they are."""
-    seeded = torch.Generator().manual_seed(zlib.crc32(name.encode()))
+    seeded = np.random.default_rng(zlib.crc32(name.encode()))
     if len(size) == 1:
-        return 0.3 * torch.randn(size, generator=seeded) + ("norm" in name)
-    levels = torch.randint(16, size, generator=seeded) - 7.5
+        return Stored.of(
+            0.3 * seeded.standard_normal(size, np.float32) + name.endswith("norm.weight")
+        )
+    levels = seeded.integers(16, size=size).astype(np.float32) - np.float32(7.5)
     levels[:, ::GROUP], levels[:, 1::GROUP] = -7.5, 7.5
-    return levels * math.pow(2, -round(math.log2(4.6 * math.sqrt(size[1]))))
+    return Stored.of(levels * np.float32(2 ** -round(math.log2(4.6 * math.sqrt(size[1])))))
 
 
-def _exercise(shape: Shape, kernels: Kernels) -> Iterator[tuple[str, Tensor]]:
+def _exercise(shape: Shape, kernels: Kernels) -> Iterator[tuple[str, Floats]]:
     """The logits of each kind of step that the engine takes."""
     matrices = dict(convert_matrices(shape, _tensor, kernels, lambda fraction: None))
     model = Transformer(shape, assemble(shape, _tensor, kernels, matrices), kernels)
@@ -78,22 +81,23 @@ def _exercise(shape: Shape, kernels: Kernels) -> Iterator[tuple[str, Tensor]]:
     yield "a slid cache", model.forward(tokens(2), second, 1)
 
 
-def worst_error(kernels: Kernels, heads: Heads) -> tuple[float, str]:
+def worst_error(kernels: Kernels, heads: Heads, traits: Traits) -> tuple[float, str]:
     """The largest distance of a row from the CPU's, as a share of its length, and the step."""
     exact = TorchKernels(torch.device("cpu"), torch.float32, kernels.chunk)
-    ours, expected = (_exercise(_shape(heads), it) for it in (kernels, exact))
+    ours, expected = (_exercise(_shape(heads, traits), it) for it in (kernels, exact))
     errors = []
     for (step, logits), (_, right) in zip(ours, expected, strict=True):
-        shares = (logits.cpu() - right).norm(dim=1) / right.norm(dim=1)
-        errors.append((shares.nan_to_num(math.inf, math.inf).max().item(), step))
+        shares = np.linalg.norm(logits - right, axis=1) / np.linalg.norm(right, axis=1)
+        errors.append((float(np.where(np.isnan(shares), math.inf, shares).max()), step))
     return max(errors, key=lambda pair: pair[0])
 
 
 def main(order: str) -> None:
     faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)  # also if the worker is gone
-    kind, setup, heads = json.loads(order)
+    kind, setup, heads, traits = json.loads(order)
     try:
-        outcome: object = worst_error(Setup(*setup).kernels(open_card(kind)), Heads(*heads))
+        kernels = Setup(*setup).kernels(open_card(kind))
+        outcome: object = worst_error(kernels, Heads(*heads), Traits(*traits))
     except Exception as error:
         outcome = cause_of(error)
     print("\n" + json.dumps(outcome), flush=True)

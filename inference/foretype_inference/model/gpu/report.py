@@ -6,7 +6,7 @@ from typing import Any
 from foretype_inference.api import ModelOptions, StateListener
 from foretype_inference.kernels.gpu.card import open_card
 from foretype_inference.kernels.gpu.setup import GPU_CHUNK, Setup
-from foretype_inference.model.gpu.verdicts import USUAL_HEADS, forget_verdicts, verdict_on
+from foretype_inference.model.gpu.verdicts import forget_verdicts, verdict_on
 
 
 def examine(options: ModelOptions, report: StateListener) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def examine(options: ModelOptions, report: StateListener) -> dict[str, Any]:
 
     def prove(tier: Any, weights: str) -> None:
         setup = Setup(tier, weights, options.chunk or GPU_CHUNK)
-        verdict = verdict_on(card, setup, USUAL_HEADS, report)
+        verdict = verdict_on(card, setup, None, report)
         proofs.append({"kernels": tier, "weights": weights, **asdict(verdict)})
 
     for tier in card.tiers:

@@ -16,9 +16,11 @@ from foretype_inference.kernels import gpu
 from foretype_inference.kernels.gpu.card import Card
 from foretype_inference.kernels.gpu.setup import TITLES, Setup
 from foretype_inference.kernels.interface import Heads
+from foretype_inference.model.families import Traits
 from foretype_inference.model.gpu import proof
+from foretype_inference.model.shape import Shape
 
-USUAL_HEADS = Heads(32, 8, 128)
+_USUAL_LAYER = Heads(32, 8, 128), Traits()
 # bfloat16's own rounding comes to about 0.01, and one wrong key to many times this.
 _TOLERANCE = 0.04
 
@@ -33,9 +35,10 @@ def forget_verdicts() -> None:
     shutil.rmtree(cache_folder() / "proofs", ignore_errors=True)
 
 
-def verdict_on(card: Card, setup: Setup, heads: Heads, report: StateListener) -> Verdict:
+def verdict_on(card: Card, setup: Setup, shape: Shape | None, report: StateListener) -> Verdict:
     """Only a proof that ran to its end is kept: a compiler may be installed by the next start."""
-    order = json.dumps([card.kind, astuple(setup), astuple(heads)])
+    heads, traits = (shape.heads, shape.traits) if shape else _USUAL_LAYER
+    order = json.dumps([card.kind, astuple(setup), astuple(heads), astuple(traits)])
     code = b"".join(map(Path.read_bytes, sorted(Path(gpu.__file__).parent.rglob("*.py"))))
     key = hashlib.sha256(json.dumps([order, card.facts()]).encode() + code).hexdigest()[:16]
     path = cache_folder() / "proofs" / f"{key}.json"

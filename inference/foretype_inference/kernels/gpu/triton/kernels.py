@@ -79,14 +79,24 @@ class TritonKernels(PlainKernels):
         return out
 
     def attend(
-        self, qkv: Tensor, heads: Heads, layer: int, window: int | None, step: Step
+        self,
+        qkv: Tensor,
+        heads: Heads,
+        layer: int,
+        window: int | None,
+        step: Step,
+        norm: Norm | None = None,
     ) -> Tensor:
+        assert not norm, "only a Llama's layer comes here"
         inputs = self._given
         queries = self._empty(inputs.rows, heads.query * heads.size)
         rotation.rotate_and_store(self._launch, qkv, self._bias, heads, layer, inputs, queries)
         return attention.attend(self._launch, queries, heads, layer, window, inputs.header)
 
-    def add_product(self, x: Tensor, y: Tensor, matrix: Matrix) -> Tensor:
+    def add_product(
+        self, x: Tensor, y: Tensor, matrix: Matrix, bias: Tensor | None = None
+    ) -> Tensor:
+        assert bias is None, "only a Llama's layer comes here"
         if not _suits_triton(y, matrix):
             self._slabs[1] = matrices.linear(y, matrix)
             return self._slabs[:2]

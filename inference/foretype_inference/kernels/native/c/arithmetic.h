@@ -33,38 +33,72 @@ INLINE vec mix_lanes(vec x) {
     return x;
 }
 
-/* Rows and norm weights are padded with zeros to a whole block. */
-static void quantize(const Op *op, const float *row, Block *blocks) {
+INLINE vec vec_abs_of(vec x) { return vec_max(x, vec_mul(x, vec_all(-1))); }
+
+INLINE float sum_of_squares(const float *row, int size) {
+    vec squares = vec_all(0);
+    for (int i = 0; i < size; i += LANES) squares = vec_fma(vec_load(row + i), vec_load(row + i), squares);
+    return vec_sum(squares);
+}
+
+/* Rows, norm weights and shifts are padded with zeros to a whole block. */
+static void quantize(const Op *op, const float *row, int transform, Block *blocks) {
     int count = CEIL_DIV(op->matrix.columns, BLOCK);
-    float gain = 1;
+    float gain = 1, mean = 0, columns = (float)op->matrix.columns;
+    if (op->shift) {
+        vec sums = vec_all(0);
+        for (int i = 0; i < count * BLOCK; i += LANES) sums = vec_add(sums, vec_load(row + i));
+        mean = vec_sum(sums) / columns;
+    }
     if (op->norm) {
-        vec squares = vec_all(0);
-        for (int i = 0; i < count * BLOCK; i += LANES)
-            squares = vec_fma(vec_load(row + i), vec_load(row + i), squares);
-        gain = 1 / sqrtf(vec_sum(squares) / (float)op->matrix.columns + op->epsilon);
+        float variance = sum_of_squares(row, count * BLOCK) / columns - mean * mean;
+        gain = 1 / sqrtf(MAX(0, variance) + op->epsilon);
     }
     for (int b = 0; b < count; b++) {
-        vec low = vec_load(row + b * BLOCK), high = vec_load(row + b * BLOCK + LANES);
-        if (op->norm) {
-            low = vec_mul(low, vec_load(op->norm + b * BLOCK));
-            high = vec_mul(high, vec_load(op->norm + b * BLOCK + LANES));
+        vec halves[2];
+        UNROLL for (int h = 0; h < 2; h++) {
+            int at = b * BLOCK + h * LANES;
+            vec x = vec_load(row + at);
+            if (op->shift) x = vec_add(x, vec_all(-mean));
+            if (op->norm) x = vec_mul(x, vec_load(op->norm + at));
+            /* The gain is applied last, through the scale. */
+            halves[h] = op->shift ? vec_fma(vec_load(op->shift + at), vec_all(1 / gain), x) : x;
         }
-        vec sums = vec_add(low, high);
-        high = mix_lanes(vec_fma(high, vec_all(-1), low));
-        low = mix_lanes(sums);
-        float peak = vec_peak(vec_max(vec_size(low), vec_size(high)));
+        vec low = halves[0], high = halves[1];
+        if (transform) {
+            low = mix_lanes(vec_add(halves[0], halves[1]));
+            high = mix_lanes(vec_fma(halves[1], vec_all(-1), halves[0]));
+        }
+        /* EVEN_LEVELS are too small for any sum to overflow. */
+        float peak = vec_peak(transform ? vec_max(vec_size(low), vec_size(high))
+                                        : vec_max(vec_abs_of(low), vec_abs_of(high)));
         vec inverse = vec_all(peak > 1e-30f ? 127 / peak : 0);
         store_block(&blocks[b], vec_mul(low, inverse), vec_mul(high, inverse));
-        blocks[b].scale = peak * gain / (127 * BLOCK); /* two transforms multiply by BLOCK */
+        /* Two transforms multiply by BLOCK. */
+        blocks[b].scale = peak * gain / (transform ? 127 * BLOCK : 127);
+        if (transform) continue;
+        int32_t total = 0;
+        for (int i = 0; i < BLOCK; i++) total += blocks[b].values[i];
+        blocks[b].total = (float)total * blocks[b].scale;
     }
+}
+
+/* value / (1 + exp(-argument)) */
+INLINE vec times_sigmoid(vec value, vec argument) {
+    return vec_div(value, vec_add(vec_all(1), vec_exp(vec_mul(argument, vec_all(-1)))));
+}
+
+/* With tanh, as a sigmoid of twice the argument. */
+INLINE vec gelu(vec x) {
+    vec cubic = vec_fma(vec_mul(x, x), vec_all(0.0713548163f), vec_all(1.59576912f));
+    return times_sigmoid(x, vec_mul(x, cubic));
 }
 
 /* A gated matrix has 16 rows of the gate, then the same 16 of the other half, in each panel. */
 INLINE void write_products(const Op *op, int panel, const float *products, float *row) {
     if (op->kind == OP_GATE) {
         vec gate = vec_load(products), other = vec_load(products + LANES);
-        vec divisor = vec_add(vec_all(1), vec_exp(vec_mul(gate, vec_all(-1))));
-        vec_store(row + panel * LANES, vec_div(vec_mul(gate, other), divisor));
+        vec_store(row + panel * LANES, times_sigmoid(vec_mul(gate, other), gate));
         return;
     }
     for (int i = 0; i < PANEL; i += LANES) {
@@ -72,23 +106,38 @@ INLINE void write_products(const Op *op, int panel, const float *products, float
         vec value = vec_load(products + i);
         if (op->bias) value = vec_add(value, vec_load(op->bias + at));
         if (op->kind == OP_ADD) value = vec_add(value, vec_load(row + at));
-        vec_store(row + at, value);
+        vec_store(row + at, op->kind == OP_GELU ? gelu(value) : value);
+    }
+}
+
+INLINE void add_tops(const int tokens, const half *tops, const Block *inputs, int blocks,
+                     float products[][PANEL]) {
+    for (int row = 0; row < PANEL; row += LANES) {
+        vec sums[TOKEN_GROUP];
+        UNROLL for (int t = 0; t < tokens; t++) sums[t] = vec_load(products[t] + row);
+        for (int b = 0; b < blocks; b++) {
+            if (!row) prefetch(tops + b * PANEL);
+            vec top = vec_load_half(tops + b * PANEL + row);
+            UNROLL for (int t = 0; t < tokens; t++)
+                sums[t] = vec_fma(top, vec_all(inputs[t * blocks + b].total), sums[t]);
+        }
+        UNROLL for (int t = 0; t < tokens; t++) vec_store(products[t] + row, sums[t]);
     }
 }
 
 static void multiply(const Op *op, int panel, const Block *blocks, int tokens, float *output) {
-    int count = CEIL_DIV(op->matrix.columns, BLOCK), bits = op->matrix.bits;
-    const uint8_t *quants = op->matrix.quants + (size_t)panel * count * BLOCK_BYTES(bits);
-    const half *scales = op->matrix.scales + (size_t)panel * count * PANEL;
+    int count = CEIL_DIV(op->matrix.columns, BLOCK);
+    Panel it = panel_of(&op->matrix, panel);
     for (int token = 0; token < tokens; token += TOKEN_GROUP) {
         float products[TOKEN_GROUP][PANEL];
         const Block *inputs = blocks + (size_t)token * count;
         int group = MIN(TOKEN_GROUP, tokens - token);
         /* Constant arguments let the compiler keep every sum in a register. */
-#define CASE(n)                                                                   \
-    case n:                                                                       \
-        if (bits == 8) multiply_panel(8, n, quants, scales, inputs, count, products); \
-        else multiply_panel(4, n, quants, scales, inputs, count, products);       \
+#define CASE(n)                                                                                      \
+    case n:                                                                                          \
+        if (it.levels) multiply_panel(4, n, it.levels, it.quants, it.scales, inputs, count, products); \
+        else multiply_panel(8, n, NULL, it.quants, it.scales, inputs, count, products);              \
+        if (it.tops) add_tops(n, it.tops, inputs, count, products);                                  \
         break;
         switch (group) { CASE(1) CASE(2) CASE(3) CASE(4) }
 #undef CASE
@@ -103,6 +152,13 @@ INLINE void rotate(float *vector, const float *cos, const float *sin, int pairs,
         vector[i] = first * cos[i] - second * sin[i];
         vector[i + pairs] = second * cos[i] + first * sin[i];
     }
+}
+
+INLINE void normalize(float *vector, const float *weights, int size, float epsilon) {
+    float squares = 0;
+    for (int i = 0; i < size; i++) squares += vector[i] * vector[i];
+    float gain = 1 / sqrtf(squares / (float)size + epsilon);
+    for (int i = 0; i < size; i++) vector[i] *= gain * weights[i];
 }
 
 INLINE void to_halves(const float *vector, int size, half *halves) {
@@ -121,9 +177,12 @@ static void place(const Op *op, const Step *step, int token, int head) {
     int shared = op->query_heads / op->key_heads;
     const float *cos = step->cos + token * (size / 2), *sin = step->sin + token * (size / 2);
     float *row = (float *)op->input + (size_t)token * op->input_stride;
-    for (int query = head * shared; query < (head + 1) * shared; query++)
+    for (int query = head * shared; query < (head + 1) * shared; query++) {
+        if (op->norm) normalize(row + query * size, op->norm, size, op->epsilon);
         rotate(row + query * size, cos, sin, size / 2, 1 / sqrtf((float)size));
+    }
     float *key = row + (op->query_heads + head) * size;
+    if (op->norm) normalize(key, op->norm + size, size, op->epsilon);
     rotate(key, cos, sin, size / 2, 1);
     size_t start = head_start(op, step, head);
     half halves[MAX_HEAD], *page = step->keys + start + (size_t)(slot - slot % PAGE) * width;

@@ -48,27 +48,49 @@ typedef uint16_t half;
  *
  * Before rounding, each 32 weights and each 32 activations go through a Hadamard transform.
  * That leaves their dot product as it was, and spreads an outlier over the whole block, so
- * that it no longer sets a scale at which its neighbours round to nothing. */
+ * that it no longer sets a scale at which its neighbours round to nothing.
+ *
+ * The panels from `narrow_from` up to `narrow_to` are 4-bit, and the others 8-bit. If there are
+ * `tops`, the 4-bit ones hold weights that came rounded to 16 even steps, and lose nothing more:
+ * they are not transformed, and a weight is its block's top plus scale times one of EVEN_LEVELS. */
 typedef struct {
     const uint8_t *quants;
-    const half *scales;
-    int32_t rows, columns, bits;
+    const half *scales, *tops; /* `tops` is NULL, or laid out as the narrow panels' scales */
+    int32_t rows, columns, narrow_from, narrow_to;
 } Matrix;
 
 enum { GROUP_BYTES = PANEL * 4 };
 #define BLOCK_BYTES(bits) (PANEL * BLOCK * (bits) / 8)
 
-extern const int8_t INT4_LEVELS[16];
+extern const int8_t INT4_LEVELS[16], EVEN_LEVELS[16];
+
+typedef struct {
+    const uint8_t *quants;
+    const half *scales, *tops;
+    const int8_t *levels; /* NULL for 8 bits */
+} Panel;
+
+INLINE Panel panel_of(const Matrix *matrix, int index) {
+    size_t blocks = CEIL_DIV(matrix->columns, BLOCK);
+    int narrow_before = MAX(0, MIN(index, matrix->narrow_to) - matrix->narrow_from);
+    Panel panel = {matrix->quants + (2 * index - narrow_before) * blocks * BLOCK_BYTES(4),
+                   matrix->scales + index * blocks * PANEL, NULL, NULL};
+    if (index >= matrix->narrow_from && index < matrix->narrow_to) {
+        panel.levels = matrix->tops ? EVEN_LEVELS : INT4_LEVELS;
+        if (matrix->tops) panel.tops = matrix->tops + narrow_before * blocks * PANEL;
+    }
+    return panel;
+}
 
 /* 32 activations. `offsets` is -128 times their sum, in the parts that a set adds them in, and
  * cancels the 128 in each weight. A set that multiplies signed weights leaves it unwritten. */
 typedef struct {
     int8_t values[BLOCK];
-    float scale;
+    float scale, total; /* the total is written only for a panel with tops */
     int32_t offsets[2];
 } Block;
 
-typedef enum { OP_EMBED, OP_PROJECT, OP_ADD, OP_GATE, OP_LOGITS, OP_ATTEND } OpKind;
+typedef enum { OP_EMBED, OP_PROJECT, OP_ADD, OP_GATE, OP_LOGITS, OP_GELU, OP_ATTEND } OpKind;
 
 /* One recorded operation. Strides count floats, and are multiples of PANEL. */
 typedef struct {
@@ -77,7 +99,9 @@ typedef struct {
     float *output;
     int32_t input_stride, output_stride;
     Matrix matrix;
-    const float *norm, *bias; /* either may be NULL */
+    /* Each may be NULL. A `shift` makes the norm a layer norm. For attention, `norm` holds the
+     * weights of an RMS norm of each query head, followed by those for each key head. */
+    const float *norm, *shift, *bias;
     float epsilon;
     int32_t layer, window, query_heads, key_heads, head_size; /* a window of 0 is none */
 } Op;
@@ -110,7 +134,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int (*supported)(void);
-    void (*quantize)(const Op *op, const float *row, Block *blocks);
+    void (*quantize)(const Op *op, const float *row, int transform, Block *blocks);
     void (*multiply)(const Op *op, int panel, const Block *blocks, int tokens, float *output);
     void (*place)(const Op *op, const Step *step, int token, int head);
     void (*attend)(const Query *queries, int count, int segment, const half *keys,
@@ -136,7 +160,7 @@ int pool_threads(const Pool *pool);
 void pool_run(Pool *pool, Task task, void *context, int count);
 
 EXPORT void ft_pack(Pool *pool, const float *weights, int rows, int columns, int bits,
-                    uint8_t *quants, half *scales);
+                    uint8_t *quants, half *scales, half *tops);
 void unpack_row(const Matrix *matrix, int row, float *output);
 
 EXPORT const char *ft_set_name(int index);

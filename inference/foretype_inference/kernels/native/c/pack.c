@@ -6,6 +6,9 @@
 const int8_t INT4_LEVELS[16] = {-127, -100, -80, -62, -48, -34, -21, -9,
                                 2,    13,   25,  36,  49,  64,  83,  109};
 
+/* None is above zero, so that AVX2's sum of two products, with 128 added to each, fits 16 bits. */
+const int8_t EVEN_LEVELS[16] = {-15, -14, -13, -12, -11, -10, -9, -8, -7, -6, -5, -4, -3, -2, -1, 0};
+
 /* Where the largest weight may land. Each is tried, and the least squared error wins. */
 static const float INT4_TARGETS[] = {-127, -116, -121, -133, -140, 108, 114, 121};
 
@@ -13,7 +16,7 @@ typedef struct {
     const float *weights;
     int rows, columns, bits;
     uint8_t *quants;
-    half *scales;
+    half *scales, *tops;
     uint8_t code_near[512]; /* by a value plus 256, rounded down */
     float level_near[512];
 } Packing;
@@ -45,6 +48,7 @@ static void load_tile(const Packing *packing, int panel, int block, Tile *tile) 
     memset(tile, 0, sizeof *tile);
     for (int r = 0; r < rows; r++)
         for (int i = 0; i < columns; i++) tile->weights[i][r] = corner[(size_t)r * packing->columns + i];
+    if (packing->tops) return;
     hadamard((float *)tile->weights, PANEL);
     for (int i = 0; i < BLOCK; i++) EACH_ROW {
         float weight = tile->weights[i][r], peak = tile->peaks[r];
@@ -89,8 +93,32 @@ static void code_int4(const Packing *packing, Tile *tile, half *scales) {
     EACH_ROW scales[r] = float_to_half(best_scale[r]);
     for (int i = 0; i < BLOCK; i++)
         EACH_ROW tile->codes[i][r] = packing->code_near[place_of(tile->weights[i][r] * best_inverse[r])];
-    for (int i = 0; i < BLOCK / 2; i++)
-        EACH_ROW tile->codes[i][r] |= (uint8_t)(tile->codes[i + BLOCK / 2][r] << 4);
+}
+
+/* Finds again the even steps that the weights were rounded to: at most 15 lie between their ends. */
+static void code_even(Tile *tile, half *scales, half *tops) {
+    float top[PANEL], span[PANEL], least_error[PANEL], best_step[PANEL] = {0};
+    EACH_ROW top[r] = span[r] = tile->weights[0][r], least_error[r] = INFINITY;
+    for (int i = 0; i < BLOCK; i++)
+        EACH_ROW top[r] = MAX(top[r], tile->weights[i][r]), span[r] = MIN(span[r], tile->weights[i][r]);
+    EACH_ROW span[r] = MAX(top[r] - span[r], 1e-20f);
+    for (int steps = 15, inexact = 1; steps && inexact; steps--) {
+        float inverses[PANEL], errors[PANEL] = {0};
+        EACH_ROW inverses[r] = (float)steps / span[r];
+        for (int i = 0; i < BLOCK; i++) EACH_ROW {
+            float level = (top[r] - tile->weights[i][r]) * inverses[r], miss = level - (float)nearest(level);
+            errors[r] += miss * miss;
+        }
+        inexact = 0;
+        EACH_ROW {
+            float error = errors[r] / (float)(steps * steps);
+            if (error < least_error[r]) least_error[r] = error, best_step[r] = span[r] / (float)steps;
+            inexact |= least_error[r] > 1e-9f;
+        }
+    }
+    EACH_ROW scales[r] = float_to_half(best_step[r]), tops[r] = float_to_half(top[r]);
+    for (int i = 0; i < BLOCK; i++)
+        EACH_ROW tile->codes[i][r] = (uint8_t)(15 - nearest((top[r] - tile->weights[i][r]) / best_step[r]));
 }
 
 static void pack_panel(void *context, int panel) {
@@ -101,16 +129,20 @@ static void pack_panel(void *context, int panel) {
         Tile tile;
         load_tile(packing, panel, block, &tile);
         if (bits == 8) code_int8(&tile, packing->scales + at * PANEL);
+        else if (packing->tops) code_even(&tile, packing->scales + at * PANEL, packing->tops + at * PANEL);
         else code_int4(packing, &tile, packing->scales + at * PANEL);
+        for (int i = 0; i < BLOCK / 2 && bits == 4; i++)
+            EACH_ROW tile.codes[i][r] |= (uint8_t)(tile.codes[i + BLOCK / 2][r] << 4);
         uint8_t *bytes = packing->quants + at * BLOCK_BYTES(bits);
         for (int group = 0; group < bits; group++, bytes += GROUP_BYTES)
             EACH_ROW for (int i = 0; i < 4; i++) bytes[r * 4 + i] = tile.codes[group * 4 + i][r];
     }
 }
 
+/* With `tops`, the weights have 4 bits already and are kept as they are. */
 void ft_pack(Pool *pool, const float *weights, int rows, int columns, int bits, uint8_t *quants,
-             half *scales) {
-    Packing packing = {weights, rows, columns, bits, quants, scales, {0}, {0}};
+             half *scales, half *tops) {
+    Packing packing = {weights, rows, columns, bits, quants, scales, tops, {0}, {0}};
     for (int place = 0, code = 0; place < 512; place++) {
         while (code < 15 && 2 * (place - 256) + 1 > INT4_LEVELS[code] + INT4_LEVELS[code + 1]) code++;
         packing.code_near[place] = (uint8_t)code;
@@ -121,17 +153,18 @@ void ft_pack(Pool *pool, const float *weights, int rows, int columns, int bits, 
 
 void unpack_row(const Matrix *matrix, int row, float *output) {
     int blocks = CEIL_DIV(matrix->columns, BLOCK), lane = row % PANEL;
+    Panel panel = panel_of(matrix, row / PANEL);
+    int bits = panel.levels ? 4 : 8;
     for (int block = 0; block < blocks; block++) {
-        size_t at = (size_t)(row / PANEL) * blocks + block;
-        const uint8_t *bytes = matrix->quants + at * BLOCK_BYTES(matrix->bits) + lane * 4;
-        float scale = half_to_float(matrix->scales[at * PANEL + lane]);
+        const uint8_t *bytes = panel.quants + block * BLOCK_BYTES(bits) + lane * 4;
+        float scale = half_to_float(panel.scales[block * PANEL + lane]) / (panel.tops ? 1 : BLOCK);
+        float top = panel.tops ? half_to_float(panel.tops[block * PANEL + lane]) : 0;
         for (int i = 0; i < BLOCK; i++) {
-            uint8_t byte = bytes[i / 4 % matrix->bits * GROUP_BYTES + i % 4];
-            int value = matrix->bits == 8 ? byte - 128
-                                          : INT4_LEVELS[i < BLOCK / 2 ? byte & 15 : byte >> 4];
-            output[block * BLOCK + i] = scale * (float)value / BLOCK;
+            uint8_t byte = bytes[i / 4 % bits * GROUP_BYTES + i % 4];
+            int value = bits == 8 ? byte - 128 : panel.levels[i < BLOCK / 2 ? byte & 15 : byte >> 4];
+            output[block * BLOCK + i] = scale * (float)value + top;
         }
-        hadamard(output + block * BLOCK, 1);
+        if (!panel.tops) hadamard(output + block * BLOCK, 1);
     }
     for (int i = matrix->columns; i < blocks * BLOCK; i++) output[i] = 0;
 }

@@ -44,19 +44,29 @@ static void embed_task(void *context, int token) {
                run->op->output + (size_t)token * run->op->output_stride);
 }
 
+/* The scratch holds the activations transformed, and then as they are for panels with tops. */
+static Block *blocks_of(const Run *run, int transformed, int token) {
+    size_t row = (size_t)!transformed * run->tokens + token;
+    return (Block *)run->scratch + row * CEIL_DIV(run->op->matrix.columns, BLOCK);
+}
+
 static void quantize_task(void *context, int task) {
     const Run *run = context;
-    int blocks = CEIL_DIV(run->op->matrix.columns, BLOCK);
+    const Matrix *matrix = &run->op->matrix;
+    int all_have_tops = matrix->tops && (matrix->narrow_to - matrix->narrow_from) * PANEL >= matrix->rows;
     for (int t = task * ROWS_PER_TASK; t < MIN(run->tokens, (task + 1) * ROWS_PER_TASK); t++)
-        run->set->quantize(run->op, run->input + (size_t)t * run->op->input_stride,
-                           (Block *)run->scratch + (size_t)t * blocks);
+        for (int transform = !matrix->tops; transform <= !all_have_tops; transform++)
+            run->set->quantize(run->op, run->input + (size_t)t * run->op->input_stride, transform,
+                               blocks_of(run, transform, t));
 }
 
 static void multiply_task(void *context, int task) {
     const Run *run = context;
     int panels = CEIL_DIV(run->op->matrix.rows, PANEL);
-    for (int p = panels * task / run->tasks; p < panels * (task + 1) / run->tasks; p++)
-        run->set->multiply(run->op, p, run->scratch, run->tokens, run->output);
+    for (int p = panels * task / run->tasks; p < panels * (task + 1) / run->tasks; p++) {
+        const Block *blocks = blocks_of(run, !panel_of(&run->op->matrix, p).tops, 0);
+        run->set->multiply(run->op, p, blocks, run->tokens, run->output);
+    }
 }
 
 static int project(Pool *pool, Run *run) {
@@ -67,7 +77,8 @@ static int project(Pool *pool, Run *run) {
     run->input = op->input + (size_t)(run->step->count - run->tokens) * op->input_stride;
     run->output = logits ? run->step->logits : op->output;
     run->tasks = MIN(CEIL_DIV(op->matrix.rows, PANEL), TASKS_PER_THREAD * pool_threads(pool));
-    if (!reserve(run, sizeof(Block) * run->tokens * CEIL_DIV(op->matrix.columns, BLOCK))) return 0;
+    size_t blocks = (size_t)run->tokens * CEIL_DIV(op->matrix.columns, BLOCK);
+    if (!reserve(run, sizeof(Block) * blocks * (op->matrix.tops ? 2 : 1))) return 0;
     pool_run(pool, quantize_task, run, CEIL_DIV(run->tokens, ROWS_PER_TASK));
     pool_run(pool, multiply_task, run, run->tasks);
     return 1;

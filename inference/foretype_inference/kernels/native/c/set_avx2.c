@@ -107,23 +107,22 @@ INLINE void store_block(Block *block, vec low, vec high) {
 }
 
 /* Four columns of eight rows, each plus 128. */
-INLINE __m256i load_weights(const int bits, const uint8_t *quants, int group) {
+INLINE __m256i load_weights(const int bits, __m256i levels, const uint8_t *quants, int group) {
     __m256i bytes = _mm256_loadu_si256((const __m256i *)(quants + group % bits * GROUP_BYTES));
     if (bits == 8) return bytes;
     if (group >= 4) bytes = _mm256_srli_epi16(bytes, 4);
-    __m256i levels = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)INT4_LEVELS));
-    levels = _mm256_xor_si256(levels, _mm256_set1_epi8(-128));
     return _mm256_shuffle_epi8(levels, _mm256_and_si256(bytes, _mm256_set1_epi8(15)));
 }
 
 /* The products of 16 rows with the first or the second 16 activations of a block. */
-INLINE void multiply_part(const int bits, const int tokens, const uint8_t *quants, const int part,
-                          const Block *inputs, int blocks, __m256i sums[][2]) {
+INLINE void multiply_part(const int bits, const int tokens, __m256i levels, const uint8_t *quants,
+                          const int part, const Block *inputs, int blocks, __m256i sums[][2]) {
     UNROLL for (int t = 0; t < tokens; t++)
         sums[t][0] = sums[t][1] = _mm256_set1_epi32(inputs[t * blocks].offsets[part]);
     UNROLL for (int group = 4 * part; group < 4 * part + 4; group++) {
         if (group < bits) prefetch(quants + group * GROUP_BYTES);
-        __m256i weights[2] = {load_weights(bits, quants, group), load_weights(bits, quants + 32, group)};
+        __m256i weights[2] = {load_weights(bits, levels, quants, group),
+                              load_weights(bits, levels, quants + 32, group)};
         UNROLL for (int t = 0; t < tokens; t++) {
             __m256i values = _mm256_set1_epi32(four_values(&inputs[t * blocks], group));
             UNROLL for (int side = 0; side < 2; side++) {
@@ -140,16 +139,19 @@ INLINE void multiply_part(const int bits, const int tokens, const uint8_t *quant
             sums[t][side] = _mm256_madd_epi16(sums[t][side], _mm256_set1_epi16(1));
 }
 
-INLINE void multiply_panel(const int bits, const int tokens, const uint8_t *quants,
-                           const half *scales, const Block *inputs, int blocks,
+INLINE void multiply_panel(const int bits, const int tokens, const int8_t *table,
+                           const uint8_t *quants, const half *scales, const Block *inputs, int blocks,
                            float products[][PANEL]) {
+    __m256i levels = _mm256_set1_epi8(-128);
+    if (bits == 4)
+        levels = _mm256_xor_si256(levels, _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table)));
     memset(products, 0, tokens * sizeof *products);
     for (int b = 0; b < blocks; b++, quants += BLOCK_BYTES(bits), scales += PANEL) {
         prefetch(scales);
         for (int row = 0; row < PANEL; row += LANES) {
             __m256i first[TOKEN_GROUP][2], second[TOKEN_GROUP][2];
-            multiply_part(bits, tokens, quants + row * 4, 0, inputs + b, blocks, first);
-            multiply_part(bits, tokens, quants + row * 4, 1, inputs + b, blocks, second);
+            multiply_part(bits, tokens, levels, quants + row * 4, 0, inputs + b, blocks, first);
+            multiply_part(bits, tokens, levels, quants + row * 4, 1, inputs + b, blocks, second);
             vec row_scales = vec_load_half(scales + row);
             UNROLL for (int t = 0; t < tokens; t++) {
                 vec sums = {_mm256_cvtepi32_ps(_mm256_add_epi32(first[t][0], second[t][0])),

@@ -66,12 +66,13 @@ INLINE __m512i add_dots(__m512i sums, __m512i weights, __m512i values) {
 #endif
 }
 
-INLINE void multiply_panel(const int bits, const int tokens, const uint8_t *quants,
-                           const half *scales, const Block *inputs, int blocks,
+INLINE void multiply_panel(const int bits, const int tokens, const int8_t *table,
+                           const uint8_t *quants, const half *scales, const Block *inputs, int blocks,
                            float products[][PANEL]) {
     const __m512i nibble = _mm512_set1_epi8(15);
-    const __m512i levels = _mm512_xor_si512(
-        _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)INT4_LEVELS)), _mm512_set1_epi8(-128));
+    __m512i levels = _mm512_set1_epi8(-128);
+    if (bits == 4)
+        levels = _mm512_xor_si512(levels, _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)table)));
     vec totals[TOKEN_GROUP][2];
     UNROLL for (int t = 0; t < tokens; t++) totals[t][0] = totals[t][1] = vec_all(0);
     for (int b = 0; b < blocks; b++, quants += BLOCK_BYTES(bits), scales += PANEL) {

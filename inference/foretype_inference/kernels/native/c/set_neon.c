@@ -106,11 +106,11 @@ INLINE void store_block(Block *block, vec low, vec high) {
 }
 
 /* Four columns of four rows. */
-INLINE int8x16_t load_weights(const int bits, const uint8_t *quants, int group) {
+INLINE int8x16_t load_weights(const int bits, int8x16_t levels, const uint8_t *quants, int group) {
     uint8x16_t bytes = vld1q_u8(quants + group % bits * GROUP_BYTES);
     if (bits == 8) return vreinterpretq_s8_u8(veorq_u8(bytes, vdupq_n_u8(128)));
     uint8x16_t indices = group >= 4 ? vshrq_n_u8(bytes, 4) : vandq_u8(bytes, vdupq_n_u8(15));
-    return vqtbl1q_s8(vld1q_s8(INT4_LEVELS), indices);
+    return vqtbl1q_s8(levels, indices);
 }
 
 /* Adds to each row's sum its four weights times the four values in one lane. */
@@ -124,9 +124,10 @@ INLINE int32x4_t add_dots(int32x4_t sums, int8x16_t weights, int8x16_t values, c
     return sums;
 }
 
-INLINE void multiply_panel(const int bits, const int tokens, const uint8_t *quants,
-                           const half *scales, const Block *inputs, int blocks,
+INLINE void multiply_panel(const int bits, const int tokens, const int8_t *table,
+                           const uint8_t *quants, const half *scales, const Block *inputs, int blocks,
                            float products[][PANEL]) {
+    int8x16_t levels = bits == 4 ? vld1q_s8(table) : vdupq_n_s8(0);
     memset(products, 0, tokens * sizeof *products);
     for (int b = 0; b < blocks; b++, quants += BLOCK_BYTES(bits), scales += PANEL) {
         int8x16_t values[TOKEN_GROUP][2];
@@ -140,7 +141,7 @@ INLINE void multiply_panel(const int bits, const int tokens, const uint8_t *quan
             UNROLL for (int t = 0; t < tokens; t++) sums[t] = vdupq_n_s32(0);
             UNROLL for (int line = 0; line < bits / 4; line++) prefetch(quants + row * bits * 4 + line * 64);
             UNROLL for (int group = 0; group < 8; group++) {
-                int8x16_t weights = load_weights(bits, quants + row * 4, group);
+                int8x16_t weights = load_weights(bits, levels, quants + row * 4, group);
                 UNROLL for (int t = 0; t < tokens; t++)
                     sums[t] = add_dots(sums[t], weights, values[t][group / 4], group % 4);
             }

@@ -59,8 +59,9 @@ INLINE void store_block(Block *block, vec low, vec high) {
     }
 }
 
-static void multiply_panel(int bits, int tokens, const uint8_t *quants, const half *scales,
-                           const Block *inputs, int blocks, float products[][PANEL]) {
+static void multiply_panel(int bits, int tokens, const int8_t *table, const uint8_t *quants,
+                           const half *scales, const Block *inputs, int blocks,
+                           float products[][PANEL]) {
     memset(products, 0, tokens * sizeof *products);
     for (int b = 0; b < blocks; b++, quants += BLOCK_BYTES(bits), scales += PANEL) {
         int16_t weights[BLOCK_BYTES(8)];
@@ -68,8 +69,8 @@ static void multiply_panel(int bits, int tokens, const uint8_t *quants, const ha
             for (int i = 0; i < BLOCK_BYTES(8); i++) weights[i] = (int16_t)(quants[i] - 128);
         } else {
             for (int i = 0; i < BLOCK_BYTES(4); i++) {
-                weights[i] = INT4_LEVELS[quants[i] & 15];
-                weights[i + BLOCK_BYTES(4)] = INT4_LEVELS[quants[i] >> 4];
+                weights[i] = table[quants[i] & 15];
+                weights[i + BLOCK_BYTES(4)] = table[quants[i] >> 4];
             }
         }
         for (int t = 0; t < tokens; t++) {

@@ -1,0 +1,1 @@
+"""Models in llama.cpp's format, as Ollama and LM Studio keep them."""
