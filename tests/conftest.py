@@ -9,6 +9,7 @@ from support.workers import watched_folder
 # `--quick` leaves out the tests that need an outside program, a download or a data set.
 OUTSIDE_PATHS = (
     "tests/editors/",
+    "tests/inference/gguf/test_weights.py",
     "tests/inference/kernels/test_arm.py",
     "tests/inference/kernels/test_sanitizers.py",
     "tests/inference/servers/",

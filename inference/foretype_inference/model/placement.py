@@ -8,14 +8,14 @@ from foretype_inference.api import ForetypeError, ModelOptions, StateListener
 from foretype_inference.kernels.choose import CPU_CHUNK, cpu_kernels, native_set
 from foretype_inference.model.checkpoint import Checkpoint
 from foretype_inference.model.hub import Located
-from foretype_inference.model.int4 import is_rounded
+from foretype_inference.model.int4 import is_rounded, spare_weights
 from foretype_inference.model.limits import settle_limits
 from foretype_inference.model.loaded import Loaded, load_with
 from foretype_inference.model.presets import ROUNDED_SHARE, Config
 from foretype_inference.model.shape import read_shape
 from foretype_inference.model.transformer import cache_bytes
 
-BYTES_PER_WEIGHT = {"float32": 4, "bfloat16": 2, "int8": 34 / 32, "int4": 20 / 32}
+BYTES_PER_WEIGHT = {"float32": 4, "bfloat16": 2, "int8": 34 / 32, "int4": 18 / 32}
 CACHE_MEMORY = 1400 * 2**20  # two caches for CodeLlama-7B at the default budget
 _NO_KERNELS = (
     "The slower torch path is in use, in float32, because the native kernels were not built; "
@@ -49,6 +49,8 @@ class Processor:
         each = BYTES_PER_WEIGHT[weights]
         if weights == "int4" and is_rounded(config):
             each = BYTES_PER_WEIGHT["int8"] - config[ROUNDED_SHARE] * 14 / 32
+        elif weights == "int4" and shape:
+            each += spare_weights(shape) / shape.parameters / 2
         needed = parameters_of(config) * each + cache
         if needed > (free := psutil.virtual_memory().available):
             raise ForetypeError(

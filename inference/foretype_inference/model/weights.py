@@ -124,14 +124,13 @@ def convert_matrices(
     as_rounded: bool = False,
 ) -> Iterator[tuple[str, Matrix]]:
     """One matrix at a time. `as_rounded` lets the checkpoint say which weights get 4 bits."""
-    recipes = _recipes(shape)
+    recipes, narrow = _recipes(shape), narrow_rows(shape)
     for done, (key, recipe) in enumerate(recipes.items()):
         progress(done / len(recipes))
         parts = [source(f"{name}.weight", (n, recipe.columns)) for name, n in recipe.parts.items()]
         weight = _stacked(parts)
         if not as_rounded:
-            narrow = narrow_rows(shape, key, weight.size[0])
-            weight = replace(weight, narrow=narrow, is_rounded=False)
+            weight = replace(weight, narrow=narrow[key], is_rounded=False)
         yield key, kernels.matrix(weight, recipe.role)
 
 

@@ -9,10 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
 from foretype_inference.kernels.gpu.setup import GPU_CHUNK, Setup
+from foretype_inference.kernels.interface import Stored
 from foretype_inference.model.presets import PRESETS
 from foretype_inference.model.shape import read_shape
 from foretype_inference.model.transformer import Transformer
@@ -54,7 +56,7 @@ def compile_all(architecture):
     shape = replace(read_shape(PRESETS[preset].config), layers=1)
 
     def source(name, size):
-        return torch.empty(size, device="meta")
+        return Stored(size, lambda start, stop: np.empty((stop - start, *size[1:]), np.float32))
 
     matrices = dict(convert_matrices(shape, source, kernels, lambda fraction: None))
     Transformer(shape, assemble(shape, source, kernels, matrices), kernels).new_cache(2048)

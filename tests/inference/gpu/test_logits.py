@@ -2,15 +2,17 @@
 
 import random
 
+import numpy as np
 import pytest
 import torch
 
 from foretype_inference.kernels.gpu import inputs, matrices
 from foretype_inference.kernels.gpu.card import open_card
 from foretype_inference.kernels.gpu.setup import Setup
+from foretype_inference.kernels.interface import Stored
 from foretype_inference.kernels.torch_kernels import TorchKernels
+from foretype_inference.model.checkpoint import open_checkpoint
 from foretype_inference.model.loaded import load_transformer
-from foretype_inference.model.shape import read_shape
 from support.checkpoints import save_checkpoint, tiny_model
 from support.kernel_sets import error, reference_logits
 from support.stand_in_card import StandInCard
@@ -30,6 +32,8 @@ MODELS = {
         "sliding_window": 70,
         "max_window_layers": 1,
     },
+    "qwen3": {"head_dim": 24},
+    "starcoder2": {"sliding_window": 20},
     "granitemoehybrid": {
         "layer_types": ["attention"] * 2,
         "num_local_experts": 0,
@@ -61,6 +65,7 @@ ON_A_CARD = [
     for name in MODELS
     for tier in ("triton", "torch-graphs", "torch")
     for weights in ("float16", "bfloat16", "int8", "int4")
+    if tier != "triton" or name not in ("qwen3", "starcoder2")
 ]
 
 
@@ -89,11 +94,10 @@ class Pair:
             weight.copy_(levels * step)
 
     def load(self, kernels):
-        shape = read_shape(self.reference.config.to_dict())
-        return load_transformer(self.folder, shape, kernels, lambda state: None)
+        return load_transformer(open_checkpoint(self.folder), kernels, lambda state: None)[0]
 
     def add(self, tokens, cache, outputs):
-        logits = self.model.forward(tokens, cache, outputs).cpu()
+        logits = self.model.forward(tokens, cache, outputs)
         assert len(logits) == outputs
         if outputs:
             expected = reference_logits(self.reference, cache.tokens)[-outputs:]
@@ -130,7 +134,7 @@ def test_a_slide_agrees_with_the_cpu(pair):
     for model in pair.model, pair.load(TorchKernels(torch.device("cpu"), torch.float32, CHUNK)):
         model.forward(IDS[:8], cache := model.new_cache(12), 0)
         cache.slide(2, 3)
-        logits.append(model.forward(IDS[8:10], cache, 2).cpu())
+        logits.append(model.forward(IDS[8:10], cache, 2))
     assert error(*logits) < pair.tolerance
 
 
@@ -148,10 +152,10 @@ def test_an_overflow_does_not_outlast_its_request(tmp_path):
     reference = tiny_model()
     reference.model.embed_tokens.weight[7] = 1e6
     kernels = Setup("torch-graphs", "float16", 8).kernels(StandInCard())
-    shape = read_shape(reference.config.to_dict())
-    model = load_transformer(save_checkpoint(reference, tmp_path), shape, kernels, lambda _: None)
+    checkpoint = open_checkpoint(save_checkpoint(reference, tmp_path))
+    model, _ = load_transformer(checkpoint, kernels, lambda _: None)
     cache = model.new_cache(16)
-    assert model.forward([1, 2, 3, 7], cache, 1).isnan().all()
+    assert np.isnan(model.forward([1, 2, 3, 7], cache, 1)).all()
     cache.rewind(0)
     assert error(model.forward([1, 2], cache, 2), reference_logits(reference, [1, 2])) < 0.01
 
@@ -161,7 +165,9 @@ def test_quantizing_loses_no_more_than_its_bits_explain(quantize, most):
     torch.manual_seed(0)
     weight, x = torch.randn(4112, 256) * torch.logspace(-3, 1, 4112)[:, None], torch.randn(64, 256)
     weight[0] = 0
-    product = matrices.linear(x, quantize(weight, torch.device("cpu"), torch.float32))
+    product = matrices.linear(
+        x, quantize(Stored.of(weight.numpy()), torch.device("cpu"), torch.float32)
+    )
     errors = (product - x @ weight.T).norm(dim=0) / (x @ weight.T).norm(dim=0)
     assert errors[1:].mean() < most and errors[1:].max() < 2 * most
     assert product[:, 0].abs().max() < 1e-5

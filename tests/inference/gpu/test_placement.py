@@ -13,8 +13,9 @@ from foretype_inference.api import ForetypeError, ModelOptions
 from foretype_inference.engine.choice import logprobs
 from foretype_inference.kernels.gpu.card import CudaCard, open_card
 from foretype_inference.kernels.gpu.setup import Setup
+from foretype_inference.kernels.interface import Stored
 from foretype_inference.model.gpu.load import affordable_chunk
-from foretype_inference.model.gpu.placement import fit, weight_bytes
+from foretype_inference.model.gpu.placement import fit, tiers_for, weight_bytes
 from foretype_inference.model.interface import Speed
 from foretype_inference.model.loaded import explaining_lack_of_memory
 from foretype_inference.model.presets import PRESETS
@@ -66,9 +67,17 @@ def test_what_was_asked_for_is_never_swapped(gigabytes, options, cause):
 def test_the_estimate_is_what_the_weights_take(weights):
     shape = read_shape(tiny_model(hidden_size=512, intermediate_size=1024).config.to_dict())
     kernels = Setup("torch", weights, 8).kernels(StandInCard())
-    made = convert_matrices(shape, lambda name, size: torch.randn(size), kernels, lambda _: None)
+    made = convert_matrices(
+        shape, lambda name, size: Stored.of(torch.randn(size).numpy()), kernels, lambda _: None
+    )
     taken = sum(it.nbytes for _, m in made for it in (m.values, m.scales) if it is not None)
     assert weight_bytes(shape, weights) == pytest.approx(taken, rel=0.005)
+
+
+@pytest.mark.parametrize(("family", "first"), [("qwen2", "triton"), ("qwen3", "torch-graphs")])
+def test_triton_gets_only_the_layers_that_it_knows(family, first):
+    config = tiny_model(family).config.to_dict()
+    assert tiers_for(StandInCard(triton=True), config, ModelOptions())[0] == first
 
 
 def test_a_slow_card_takes_shorter_steps():
@@ -137,4 +146,4 @@ def test_a_full_card_is_explained(error):
 @pytest.mark.parametrize("score", [torch.nan, torch.inf])
 def test_an_overflow_is_explained(score):
     with pytest.raises(ForetypeError, match="overflowed"):
-        logprobs(torch.tensor([[0.0, 1.0], [0.0, score]]))
+        logprobs(torch.tensor([[0.0, 1.0], [0.0, score]]).numpy())

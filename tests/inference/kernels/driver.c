@@ -49,14 +49,24 @@ static void run(int pool, const Op *op, const Step *step) {
     expect("memory", ft_run(pools[pool], set, op, 1, step), 1, 0);
 }
 
-/* Packs random weights, and reads them back as `rounded`. */
-static Matrix random_matrix(int rows, int columns, int bits, float **rounded) {
-    int blocks = CEIL_DIV(rows, PANEL) * CEIL_DIV(columns, BLOCK), stride = padded(columns);
+typedef enum { WIDE, NARROW, MIXED, EVEN, MIXED_EVEN, LAYOUTS } Layout;
+
+/* Packs random weights, and reads them back as `rounded`. A mixed matrix has 8-bit ends. */
+static Matrix random_matrix(int rows, int columns, Layout layout, float **rounded) {
+    int panels = CEIL_DIV(rows, PANEL), blocks = CEIL_DIV(columns, BLOCK), stride = padded(columns);
+    int is_mixed = layout == MIXED || layout == MIXED_EVEN, from = is_mixed;
+    int to = layout == WIDE ? 0 : MAX(from, panels - is_mixed), is_even = layout >= EVEN && to > from;
     float *weights = random_rows(rows, columns, columns);
-    uint8_t *quants = zeros(blocks, BLOCK_BYTES(bits));
-    half *scales = zeros(blocks, PANEL * sizeof(half));
-    ft_pack(pools[1], weights, rows, columns, bits, quants, scales);
-    Matrix matrix = {quants, scales, rows, columns, bits};
+    for (int i = 0; is_even && i < rows * columns; i++) weights[i] = floorf(8 * weights[i]) / 8;
+    Matrix matrix = {zeros((2 * panels - (to - from)) * blocks, BLOCK_BYTES(4)),
+                     zeros(panels * blocks, PANEL * sizeof(half)),
+                     is_even ? zeros((to - from) * blocks, PANEL * sizeof(half)) : NULL,
+                     rows, columns, from, to};
+    for (int p = 0; p < panels; p++) {
+        Panel it = panel_of(&matrix, p);
+        ft_pack(pools[1], weights + p * PANEL * columns, MIN(PANEL, rows - p * PANEL), columns,
+                it.levels ? 4 : 8, (uint8_t *)it.quants, (half *)it.scales, (half *)it.tops);
+    }
     int32_t *tokens = zeros(rows, sizeof *tokens);
     for (int r = 0; r < rows; r++) tokens[r] = r;
     *rounded = zeros(rows * stride, sizeof(float));
@@ -65,7 +75,7 @@ static Matrix random_matrix(int rows, int columns, int bits, float **rounded) {
     for (int r = 0; r < rows; r++)
         for (int c = 0; c < stride; c++)
             expect("embed", (*rounded)[r * stride + c], c < columns ? weights[r * columns + c] : 0,
-                   bits == 8 ? 0.02 : 0.3);
+                   layout == WIDE || is_even ? 0.02 : 0.3);
     return matrix;
 }
 
@@ -73,10 +83,12 @@ static Matrix random_matrix(int rows, int columns, int bits, float **rounded) {
  * error that rounding x to 8 bits makes in it, or to the 7 that AVX2's 16-bit sums leave. */
 static double dot(const Op *op, const float *x, const float *weights, double *noise) {
     int columns = op->matrix.columns;
-    double squares = 0, sum = 0, x_squares = 0, weight_squares = 0;
-    for (int c = 0; c < columns; c++) squares += x[c] * x[c];
+    double mean = 0, squares = 0, sum = 0, x_squares = 0, weight_squares = 0;
+    for (int c = 0; c < columns && op->shift; c++) mean += x[c] / columns;
+    for (int c = 0; c < columns; c++) squares += (x[c] - mean) * (x[c] - mean);
     for (int c = 0; c < columns; c++) {
-        double value = op->norm ? x[c] * op->norm[c] / sqrt(squares / columns + op->epsilon) : x[c];
+        double value = op->norm ? (x[c] - mean) * op->norm[c] / sqrt(squares / columns + op->epsilon) : x[c];
+        if (op->shift) value += op->shift[c];
         sum += value * weights[c];
         x_squares += value * value;
         weight_squares += weights[c] * weights[c];
@@ -85,14 +97,15 @@ static double dot(const Op *op, const float *x, const float *weights, double *no
     return sum;
 }
 
-static void check_product(OpKind kind, int bits, int tokens, int width, int columns) {
+static void check_product(OpKind kind, Layout layout, int tokens, int width, int columns) {
     int rows = kind == OP_GATE ? CEIL_DIV(width, LANES) * PANEL : width;
     int in = padded(columns), out = padded(width), outputs = kind == OP_LOGITS ? (tokens + 1) / 2 : tokens;
     float *rounded, *before = random_rows(outputs, width, out), *results[2];
     Op op = {.kind = kind, .input = random_rows(tokens, columns, in), .input_stride = in,
-             .output_stride = out, .matrix = random_matrix(rows, columns, bits, &rounded),
+             .output_stride = out, .matrix = random_matrix(rows, columns, layout, &rounded),
              .norm = kind == OP_ADD ? NULL : random_rows(1, columns, in), .epsilon = 0.01f,
-             .bias = kind == OP_PROJECT ? random_rows(1, width, out) : NULL};
+             .shift = kind == OP_GELU ? random_rows(1, columns, in) : NULL,
+             .bias = kind == OP_GATE || kind == OP_LOGITS ? NULL : random_rows(1, width, out)};
     for (int pool = 0; pool < 2; pool++) {
         op.output = results[pool] = copy(before, outputs * out);
         run(pool, &op, &(Step){.count = tokens, .outputs = outputs, .logits = op.output});
@@ -105,12 +118,13 @@ static void check_product(OpKind kind, int bits, int tokens, int width, int colu
             double noise, other_noise, expected = dot(&op, x, rounded + row * in, &noise);
             if (op.bias) expected += op.bias[i];
             if (kind == OP_ADD) expected += before[t * out + i];
+            if (kind == OP_GELU) expected *= (1 + tanh(0.7978845608 * (expected + 0.044715 * pow(expected, 3)))) / 2;
             if (kind == OP_GATE) {
                 double other = dot(&op, x, rounded + (row + LANES) * in, &other_noise);
                 noise = noise * (fabs(other) + other_noise) + other_noise * fabs(expected);
                 expected *= other / (1 + exp(-expected));
             }
-            expect("product", op.output[t * out + i], expected, 6 * noise + 1e-5);
+            expect("product", op.output[t * out + i], expected, 6 * noise + 1e-4 * fabs(expected) + 1e-5);
         }
     free_all();
 }
@@ -180,9 +194,9 @@ int main(void) {
         if (!*ft_set_name(set)) continue;
         state = 1; /* the same numbers, whichever other sets the processor has */
         for (int i = 0; i < COUNT(products); i++)
-            for (OpKind kind = OP_PROJECT; kind <= OP_LOGITS; kind++)
-                for (int bits = 4; bits <= 8; bits += 4)
-                    check_product(kind, bits, products[i][0], products[i][1], products[i][2]);
+            for (OpKind kind = OP_PROJECT; kind <= OP_GELU; kind++)
+                for (Layout layout = WIDE; layout < LAYOUTS; layout++)
+                    check_product(kind, layout, products[i][0], products[i][1], products[i][2]);
         for (int i = 0; i < COUNT(attentions); i++) {
             const int *sizes = attentions[i];
             check_attention(sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]);

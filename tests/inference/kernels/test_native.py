@@ -1,10 +1,13 @@
 """Each native operation against torch, at sizes that fill no vector, block, panel or page."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
-from foretype_inference.kernels.interface import Heads, Norm, Step
+from foretype_inference.kernels.interface import Heads, Norm, Step, Stored
 from foretype_inference.model.rotary import Rotary
 from support.checkpoints import save_checkpoint, tiny_model
 from support.kernel_sets import NATIVE_SETS, error, logits_of, make_kernels, model_on, random_tokens
@@ -23,33 +26,38 @@ def seeded_on_one_thread():
 
 def step_of(kernels, count, outputs=0):
     store = kernels.new_store(1, Heads(1, 1, 2), count)
-    return Step([0] * count, 0, outputs, torch.empty(0), torch.empty(0), store)
+    return Step([0] * count, 0, outputs, np.empty(0), np.empty(0), store)
 
 
 def run(kernels, step, operation):
     """Run one operation. Gives the buffer that it wrote, and the step's logits."""
-    table, written = kernels.matrix(torch.ones(1, 1), "table"), []
+    table, written = matrix_of(kernels, torch.ones(1, 1), "table"), []
 
     def forward(step):
         kernels.embed(table, step)
         written.append(operation())
 
     logits = kernels.compile(forward)(step)
-    return written[0][: len(step.tokens)].clone(), logits
+    return torch.tensor(written[0][: len(step.tokens)]), torch.tensor(logits)
 
 
 def padded(x):
-    return F.pad(x, (0, -x.shape[1] % 32))
+    return F.pad(x, (0, -x.shape[1] % 32)).numpy()
 
 
-def dequantized(kernel_set, bits, weight):
+def matrix_of(kernels, weight, role, **fields):
+    stored = replace(Stored.of(weight.numpy()), narrow=range(len(weight)))
+    return kernels.matrix(replace(stored, **fields), role)
+
+
+def dequantized(kernel_set, bits, weight, **fields):
     kernels = make_kernels(kernel_set, len(weight), bits)
-    matrix, written = kernels.matrix(weight, "plain"), []
+    matrix, written = matrix_of(kernels, weight, "plain", **fields), []
     step = step_of(kernels, len(weight))
     step.tokens[:] = range(len(weight))
     kernels.compile(lambda step: written.append(kernels.embed(matrix, step)))(step)
     assert not written[0][:, weight.shape[1] :].any()
-    return written[0][:, : weight.shape[1]].clone()
+    return torch.tensor(written[0][:, : weight.shape[1]])
 
 
 def roundless(tokens, columns):
@@ -81,16 +89,17 @@ def test_weights_round_little_even_beside_outliers(kernel_set, bits, most):
 
 
 @each_width
-@pytest.mark.parametrize("operation", ["project", "add_product", "gate", "logits"])
+@pytest.mark.parametrize("operation", ["project", "add_product", "gate", "gelu", "logits"])
 def test_products(kernel_set, bits, operation):
     def compute(kernels, x, weight, pad):
-        norm, bias = Norm(kernels.vector(gains), 0.01), kernels.vector(biases)
-        matrix = kernels.matrix(weight, "gated" if operation == "gate" else "plain")
+        norm, bias = Norm(kernels.vector(gains.numpy()), 0.01), kernels.vector(biases.numpy())
+        matrix = matrix_of(kernels, weight, "gated" if operation == "gate" else "plain")
         normed, x, total = pad(x / gains), pad(x), pad(residual.clone())
         step = step_of(kernels, tokens, outputs=(tokens + 1) // 2)
         call = {
             "project": lambda: kernels.project(normed, norm, matrix, bias),
-            "add_product": lambda: kernels.add_product(total, x, matrix),
+            "add_product": lambda: kernels.add_product(total, x, matrix, bias),
+            "gelu": lambda: kernels.gelu(normed, norm, matrix, bias),
             "gate": lambda: kernels.gate(normed, norm, matrix),
             "logits": lambda: kernels.logits(normed, norm, matrix, step),
         }[operation]
@@ -108,14 +117,31 @@ def test_products(kernel_set, bits, operation):
             assert not actual[:, rows:].any(), "the next operation reads the padding"
 
 
+@pytest.mark.parametrize("narrow", [range(100), range(64), range(20, 100)])
+def test_weights_that_came_in_4_bits_lose_nothing_more(kernel_set, narrow):
+    levels = (torch.rand(100, 3, 32) * torch.randint(1, 17, (100, 3, 1))).floor()
+    weight = (levels * torch.rand(100, 3, 1) - torch.randn(100, 3, 1)).flatten(1)
+    fields = {"narrow": narrow, "is_rounded": True}
+    rounded = dequantized(kernel_set, 4, weight, **fields)
+    assert error(rounded[32:64], weight[32:64]) < 0.001 and error(rounded, weight) < 0.02
+    # Equal sizes make every sum as large as it can be.
+    x = torch.cat([torch.randn(5, 96), torch.ones(1, 96), -torch.ones(1, 96)])
+    kernels, total = make_kernels(kernel_set, bits=4), padded(torch.zeros(7, 100))
+    matrix = matrix_of(kernels, weight, "plain", **fields)
+    actual, _ = run(
+        kernels, step_of(kernels, 7), lambda: kernels.add_product(total, x.numpy(), matrix)
+    )
+    assert error(actual[:, :100], x @ rounded.T) < 0.03
+
+
 @each_width
 def test_no_sum_overflows_when_every_product_is_as_large_as_can_be(kernel_set, bits):
     # Rows and activations are transformed alike, so each of these becomes 32 equal sizes.
     x = torch.cat([torch.eye(32), -torch.eye(32)])
     kernels = make_kernels(kernel_set, len(x), bits)
-    matrix, total = kernels.matrix(x, "plain"), torch.zeros(len(x), len(x))
+    matrix, total = matrix_of(kernels, x, "plain"), padded(torch.zeros(len(x), len(x)))
     actual, _ = run(
-        kernels, step_of(kernels, len(x)), lambda: kernels.add_product(total, x, matrix)
+        kernels, step_of(kernels, len(x)), lambda: kernels.add_product(total, x.numpy(), matrix)
     )
     assert error(actual, x @ dequantized(kernel_set, bits, x).T) < 0.02
 
@@ -131,26 +157,28 @@ def test_attention(kernel_set, heads, window):
         ours, theirs = (k.new_store(2, heads, start + count) for k in (kernels, TORCH))
         past = torch.randn(2, heads.key_value, start + count, heads.size).half()
         for store in ours, theirs:
-            store.write(1, 0, *past)  # beyond `start` too, as a rewind leaves it
+            store.write(
+                1, 0, *(past if store is theirs else past.numpy())
+            )  # beyond `start` too, as a rewind leaves it
         qkv = torch.randn(count, (heads.query + 2 * heads.key_value) * heads.size)
         step, reference = (
             Step([0] * count, start, 0, *rotary.at(start, count), s) for s in (ours, theirs)
         )
         expected, given = TORCH.attend(qkv, heads, 1, window, reference), padded(qkv)
         actual, _ = run(kernels, step, lambda: kernels.attend(given, heads, 1, window, step))  # noqa: B023
-        torch.testing.assert_close(actual, padded(expected), atol=3e-3, rtol=0)
+        torch.testing.assert_close(actual.numpy(), padded(expected), atol=3e-3, rtol=0)
         for stored, exact in zip(
             *(s.read(1, 0, start + count) for s in (ours, theirs)), strict=True
         ):
-            torch.testing.assert_close(stored.float(), exact, atol=1e-6, rtol=2**-10)
+            torch.testing.assert_close(torch.tensor(stored).float(), exact, atol=1e-6, rtol=2**-10)
         assert not ours.keys[0].any() and not ours.values[0].any()
 
 
 def test_huge_and_zero_activations_give_finite_results(kernel_set):
     kernels, heads = make_kernels(kernel_set), Heads(2, 1, 16)
-    x = torch.randn(4, 64) * torch.tensor([[0], [1e-35], [1e3], [1e6]])
-    norm = Norm(kernels.vector(torch.full((64,), 1e3)), 1e-6)
-    matrix = kernels.matrix(torch.randn(64, 64), "gated")
+    x = padded(torch.randn(4, 64) * torch.tensor([[0], [1e-35], [1e3], [1e6]]))
+    norm = Norm(kernels.vector(np.full(64, 1e3, np.float32)), 1e-6)
+    matrix = matrix_of(kernels, torch.randn(64, 64), "gated")
     step = Step([0] * 4, 0, 0, *Rotary([1.0] * 8).at(0, 4), kernels.new_store(1, heads, 4))
     assert run(kernels, step, lambda: kernels.gate(x, norm, matrix))[0].isfinite().all()
     assert run(kernels, step, lambda: kernels.attend(x, heads, 0, None, step))[0].isfinite().all()

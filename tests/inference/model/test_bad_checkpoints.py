@@ -50,8 +50,8 @@ def test_a_file_cut_short(kernel_set, folder, length):
         (DOWN, lambda tensor: tensor.T.contiguous(), r"is \(96, 64\), but its config needs"),
         (DOWN, lambda tensor: tensor.index_fill(1, torch.tensor(7), torch.nan), "finite"),
         ("model.norm.weight", lambda tensor: tensor / 0, "finite"),
-        (DOWN, lambda tensor: tensor.to(torch.int8), "int8"),
-        (DOWN, lambda tensor: tensor.to(torch.float8_e4m3fn), "float8"),
+        (DOWN, lambda tensor: tensor.to(torch.int8), "I8"),
+        (DOWN, lambda tensor: tensor.to(torch.float8_e4m3fn), "F8_E4M3"),
     ],
 )
 def test_a_bad_tensor(kernel_set, folder, name, damage, cause):
@@ -67,6 +67,7 @@ def test_a_bad_tensor(kernel_set, folder, name, damage, cause):
     [
         ({"hidden_size": "64"}, "hidden_size"),
         ({"num_hidden_layers": 0}, "num_hidden_layers"),
+        ({"num_hidden_layers": 10**9}, "the most is 1000"),
         ({"num_hidden_layers": 3}, "no tensor model.layers.2"),
         ({"num_key_value_heads": 3}, "heads"),
         ({"vocab_size": 300}, "its config needs"),
@@ -109,6 +110,8 @@ def test_memory_that_runs_out_at_any_stage_of_loading(kernel_set, tmp_path):
     save_checkpoint(tiny_model(hidden_size=256, intermediate_size=4096), tmp_path)
     script = """
 import resource, sys, psutil
+if sys.argv[2] == "float32":
+    import torch
 from foretype_inference.api import ForetypeError, ModelOptions
 from foretype_inference.engine.engine import load_engine
 options = ModelOptions(sys.argv[1], device="cpu", weights=sys.argv[2], threads=1)

@@ -4,6 +4,7 @@ In one layer, a key depends only on its own token and position. So whatever a ca
 through, it must give what transformers gives for a fresh pass over the tokens that it records.
 """
 
+import math
 import random
 
 import pytest
@@ -127,8 +128,8 @@ def test_a_thousand_shifts_build_up_no_error_in_16_bits(kernel_set, weights, rou
     # The same tokens, computed straight at the positions that they have reached.
     logits_of(model, tokens[:1000] + cache.tokens, direct)
     keys, expected = cache.store.read(0, 0, 1024)[0], direct.store.read(0, 1000, 2024)[0]
-    assert keys.element_size() == 2
-    assert error(keys.float(), expected.float()) < 3 * rounding
+    assert keys.itemsize == 2
+    assert error(cache.store.floats(keys), direct.store.floats(expected)) < 3 * rounding
 
 
 @each_set
@@ -139,7 +140,7 @@ def test_ten_contexts_take_flat_memory_and_linear_work(kernel_set, folder, monke
     def counting(write):
         def counted(store, layer, start, keys, values):
             moved.append(keys.shape[1])
-            stores.add((store.keys.data_ptr(), store.keys.numel()))
+            stores.add((id(store.keys), math.prod(store.keys.shape)))
             write(store, layer, start, keys, values)
 
         return counted

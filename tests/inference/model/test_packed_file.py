@@ -10,11 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from foretype_inference.api import ForetypeError
 from foretype_inference.kernels.native.kernels import NativeKernels
-from foretype_inference.model.loaded import packed_path
+from foretype_inference.model.packed_file import packed_files, packed_path
 from support.checkpoints import edit_config, save_checkpoint, tiny_model
-from support.kernel_sets import NATIVE_SETS, logits_of, model_on, random_tokens
+from support.kernel_sets import NATIVE_SETS, engine_on, logits_of, model_on, random_tokens
 
 pytestmark = pytest.mark.parametrize("kernel_set", NATIVE_SETS[:1])
 MATRICES = 10  # two tables, and four in each of two layers
@@ -109,17 +108,31 @@ def test_starts_at_the_same_time_convert_once(kernel_set, folder, packed, monkey
     assert len(packed) == MATRICES and all(torch.equal(first, other) for other in others)
 
 
-def test_a_full_disk_is_explained_and_given_its_space_back(kernel_set, folder, monkeypatch):
+def test_with_a_full_disk_it_runs_from_memory_and_says_so(kernel_set, folder, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(ForetypeError, match=r"No space left on device.*FORETYPE_CACHE"):
-        logits(kernel_set, folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        (note,) = engine_on(kernel_set, folder).info.notes
+        from_memory = logits(kernel_set, folder)
+    assert "(No space left on device); set FORETYPE_CACHE" in note
     assert not any(path.stat().st_size for path in packed_path(folder, "int8").parent.iterdir())
+    assert torch.equal(from_memory, logits(kernel_set, folder))
 
 
-def test_a_cache_folder_that_is_a_file_is_explained(kernel_set, folder, tmp_path):
+def test_a_cache_folder_that_is_a_file_stops_nothing(kernel_set, folder, tmp_path):
     (tmp_path / "cache").touch()
-    with pytest.raises(ForetypeError, match="Cannot write the quantized weights"):
-        logits(kernel_set, folder)
+    assert "cannot be written" in engine_on(kernel_set, folder).info.notes[0]
+
+
+def test_a_file_is_stale_once_its_checkpoint_changes_or_goes(kernel_set, folder):
+    logits(kernel_set, folder)
+    assert [(it.source, it.weights, it.is_stale) for it in packed_files()] == [
+        (folder, "int8", False)
+    ]
+    edit_config(folder, tie_word_embeddings=True)
+    assert packed_files()[0].is_stale
+    logits(kernel_set, folder)
+    (folder / "model.safetensors").unlink()
+    assert packed_files()[0].is_stale

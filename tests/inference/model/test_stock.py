@@ -15,7 +15,7 @@ from support.tokenizers import byte_tokenizer
 
 FAMILIES = {
     "falcon": {},
-    "starcoder2": {"sliding_window": 8},
+    "starcoder2": {"sliding_window": 8, "use_bias": False},
     "gemma": {"head_dim": 16},
     "gpt2": {"max_position_embeddings": 128},
     "mamba": {"state_size": 4},

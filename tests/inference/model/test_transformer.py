@@ -70,6 +70,10 @@ CASES = {
     "window in late layers": ("qwen2", {}, SLIDING | {"max_window_layers": 1}),
     "window in every layer": ("qwen2", {}, SLIDING | {"max_window_layers": 0}),
     "qwen2's layer types": ("qwen2", {}, SLIDING | {"layer_types": KINDS}),
+    "qwen3": ("qwen3", {"head_dim": 24}, {}),
+    "tied qwen3": ("qwen3", {"tie_word_embeddings": True}, {}),
+    "starcoder2": ("starcoder2", {}, {"sliding_window": 7, "norm_epsilon": 0.01}),
+    "untied starcoder2": ("starcoder2", {"tie_word_embeddings": False, "hidden_size": 72}, {}),
     "granite": ("granite", SCALARS, {}),
     "granite 4": ("granitemoehybrid", SCALARS | GRANITE_4, GRANITE_4),
     "tied granite 4": (

@@ -1,5 +1,6 @@
 """Mistral's sliding window against transformers, on every kernel set."""
 
+import math
 import random
 from functools import cache
 
@@ -84,7 +85,11 @@ def test_a_true_size_window(kernel_set, true_size):
     cache = model.new_cache(len(tokens))
     logits = logits_of(model, tokens, cache)
     assert error(logits, expected) < tolerance(kernel_set)
-    assert cache.store.keys.numel() == cache.store.values.numel() == (4096 + 128) * 16
+    assert (
+        math.prod(cache.store.keys.shape)
+        == math.prod(cache.store.values.shape)
+        == (4096 + 128) * 16
+    )
 
     # One key in 4,096 hides in any tolerance, so find the last row that one token changes at all.
     other = [*tokens[:300], tokens[300] ^ 1, *tokens[301:4480]]

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from foretype_inference.api import ForetypeError, Request
-from foretype_inference.prompt.builder import PromptBuilder
+from foretype_inference.api import ForetypeError, Request, Snippet
+from foretype_inference.json_files import read_json
+from foretype_inference.prompt.builder import PromptBuilder, Request
 from foretype_inference.prompt.formats import FORMATS, choose_format
 from foretype_inference.prompt.tokenizer import Tokenizer
 from support.tokenizers import byte_tokenizer, load_json, real_tokenizer
@@ -13,7 +14,9 @@ LLAMA, MISTRAL, QWEN2 = ({"model_type": name} for name in ("llama", "mistral", "
 
 def choose(folder, tokenizer, name, config, requested=None):
     (folder / "config.json").write_text(json.dumps(config))
-    return choose_format(requested, name, folder, tokenizer).name
+    return choose_format(
+        requested, name, read_json(folder / "config.json", optional=True), tokenizer
+    ).name
 
 
 @pytest.mark.parametrize(
@@ -62,8 +65,24 @@ def test_markers_are_found_by_spelling(tmp_path, expected, architecture, others)
     assert choose(tmp_path, tokenizer, "model", {"model_type": architecture}) == expected
 
 
+def test_mellum_is_told_from_starcoder_by_its_name_and_gets_the_suffix_first():
+    tokenizer = load_json(byte_tokenizer(["<filename>", *FORMATS["mellum"].markers]).to_str())
+    family = choose_format(None, "JetBrains/Mellum-4b-base", LLAMA, tokenizer)
+    request = Request("b.py", "P", "S", snippets=(Snippet("a.py", "A\n"),), heal=False)
+    spelt = {token: marker.encode() for marker, token in tokenizer.markers.items()}
+    ids = PromptBuilder(tokenizer, family, 100).build(request).ids
+    assert b"".join(spelt.get(it, tokenizer.token_bytes[it]) for it in ids) == (
+        b"<filename>a.py\nA\n<filename>b.py\n<fim_suffix>S<fim_prefix>P<fim_middle>"
+    )
+
+
 def test_granite_is_recognised_in_a_folder_of_any_name(granite):
-    assert choose_format(None, "model", granite, Tokenizer.load(granite)).name == "granite"
+    assert (
+        choose_format(
+            None, "model", read_json(granite / "config.json"), Tokenizer.load(granite)
+        ).name
+        == "granite"
+    )
 
 
 def test_a_request_overrides_recognition(test_data, tmp_path):
