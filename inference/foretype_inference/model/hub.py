@@ -1,30 +1,19 @@
-"""Turn what the user called a model (`auto`, a preset, a hub id or a folder) into a folder."""
+"""Turn what the user called a model into a folder or a GGUF file, downloading it if need be.
 
-import os
+A model that is already here costs no network call, and no import of the hub's client.
+"""
+
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from huggingface_hub.errors import HFValidationError
-from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
-
 from foretype_inference.api import ForetypeError, StateListener
-from foretype_inference.folders import cache_folder
-from foretype_inference.model import files
-from foretype_inference.model.download import (
-    HubRefusedError,
-    HubUnreachableError,
-    download,
-    download_tokenizer,
-    downloaded,
-)
+from foretype_inference.model import files, gguf_names, hub_cache, ollama_store, refusals
+from foretype_inference.model.hub_failures import HubRefusedError, HubUnreachableError
+from foretype_inference.model.names import InOllama, OnHub, identify
 from foretype_inference.model.presets import CPU_DEFAULT, FALLBACKS, GPU_DEFAULT, PRESETS, Config
 
 FitCheck = Callable[[Config], None]
-
-# Any other name with no owner is likelier a mistyped preset or folder, and stays off the network.
-_BARE_HUB_IDS = {"gpt2": "openai-community/gpt2"}
 
 
 @dataclass(frozen=True)
@@ -38,97 +27,117 @@ class Located:
 def locate(model: str, gpu: bool, report: StateListener, check_fits: FitCheck) -> Located:
     """Find a model's files, downloading them if need be.
 
-    `check_fits` sees the model's config before any weights are fetched, and raises to refuse.
+    `check_fits` sees a folder's config before any weights are fetched, and raises to refuse.
     """
     if model == "auto":
         return _locate_default(GPU_DEFAULT if gpu else CPU_DEFAULT, report, check_fits)
-    name, source, format = _identify(model)
-    if isinstance(source, Path):
-        return Located(name, _checked(source, check_fits), format)
-    return Located(name, _from_hub(source, report, check_fits), format)
+    source = identify(model)
+    path = on_this_machine(source)
+    if path is None:
+        from foretype_inference.model.download import download_folder, download_gguf
+
+        assert isinstance(source, OnHub)
+        if source.quant:
+            path = download_gguf(source.hub_id, source.quant, report)
+        else:
+            path = download_folder(source.hub_id, report, check_fits)
+    elif path.is_dir():
+        if missing := files.first_missing(path):
+            raise files.lacks(f"in {path}", missing)
+        check_fits(files.read_json(path / files.CONFIG))
+    return _located(model, source, path)
 
 
 def locate_tokenizer(model: str, report: StateListener) -> Located:
     """Find the config and tokenizer of a model that runs elsewhere. No weights are fetched."""
-    name, source, format = _identify(model)
-    folder = source if isinstance(source, Path) else download_tokenizer(source, report)
-    if not (folder / files.CONFIG).is_file():
-        raise files.lacks(f"in {folder}", files.CONFIG)
-    return Located(name, folder, format)
+    source = identify(model)
+    if isinstance(source, OnHub) and not source.quant:
+        if not (folder := hub_cache.tokenizer_folder(source.hub_id)):
+            from foretype_inference.model.download import download_tokenizer
 
-
-def _identify(model: str) -> tuple[str, Path | str, str | None]:
-    """A model's name, its folder or hub id, and a preset's format."""
-    for name, preset in PRESETS.items():
-        if model.lower() in (name, preset.hub_id.lower()):
-            return name, preset.hub_id, preset.format
-    folder = os.path.expanduser(model)  # noqa: PTH111 - Path.expanduser raises on an unknown user
-    if model and os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises on an overlong name
-        return model, Path(folder).absolute(), None
-    hub_id = _BARE_HUB_IDS.get(model, model)
-    if not _is_hub_id(hub_id):
+            folder = download_tokenizer(source.hub_id, report)
+        return _located(model, source, folder)
+    if not (path := on_this_machine(source)):
         raise ForetypeError(
-            f"The model {model!r} is not a folder, a hub id (owner/name) "
-            f"or a preset ({', '.join(PRESETS)})."
+            f"The tokenizer of {model} is inside its weights, which are not on this machine; "
+            "name the model that the GGUF file was made from."
         )
-    return model, hub_id, None
+    if path.is_dir() and not (path / files.CONFIG).is_file():
+        raise files.lacks(f"in {path}", files.CONFIG)
+    return _located(model, source, path)
+
+
+def on_this_machine(source: Path | OnHub | InOllama) -> Path | None:
+    """None only for what the hub has yet to give."""
+    if isinstance(source, InOllama):
+        return ollama_store.find(source.name)
+    if isinstance(source, Path):
+        return source if source.is_dir() else _first_part(source)
+    if source.quant:
+        return hub_cache.gguf_file(source.hub_id, source.quant)
+    return hub_cache.model_folder(source.hub_id)
+
+
+def _first_part(file: Path) -> Path:
+    parts = gguf_names.parts_of(file.name)
+    for name in parts:
+        if not file.with_name(name).is_file():
+            raise ForetypeError(f"The split model in {file.parent} lacks its part {name}.")
+    return file.with_name(parts[0])
+
+
+def _located(model: str, source: Path | OnHub | InOllama, path: Path) -> Located:
+    if isinstance(source, OnHub) and source.preset:
+        return Located(source.preset, path, PRESETS[source.preset].format)
+    return Located(model, path, None)
 
 
 def _locate_default(default: str, report: StateListener, check_fits: FitCheck) -> Located:
     """The first of the default and its fallbacks that can be had."""
     names = (default, *FALLBACKS)
-    reason, outage = "refused it", None
-    for name in names:
-        # Remembering a refusal lets later starts stay off the network.
-        refusal = cache_folder() / "refused" / name
+    here = [hub_cache.model_folder(PRESETS[name].hub_id) is not None for name in names]
+    outage: HubUnreachableError | None = None
+    due: list[str] = []
+    for index, name in enumerate(names):
         is_last = name == names[-1]
-        if not downloaded(PRESETS[name].hub_id) and (outage or (refusal.exists() and not is_last)):
-            continue
+        if not here[index]:
+            if outage:
+                continue
+            # With nothing here to stand in, the start needs the network anyway, so it asks again.
+            if any(here[index:]) and refusals.age(name) is not None:
+                if refusals.is_due(name) and _fits(PRESETS[name].config, check_fits):
+                    due.append(name)
+                continue
         try:
-            located = _locate_preset(name, report, check_fits)
+            located = locate(name, False, report, check_fits)
         except HubRefusedError:
             if is_last:
                 raise
-            with suppress(OSError):
-                refusal.parent.mkdir(parents=True, exist_ok=True)
-                refusal.touch()
+            refusals.remember(name)
         except HubUnreachableError as error:
-            reason, outage = "cannot be reached", error
+            outage = error
         except ForetypeError:
             # A fallback that does not fit gives way to the next, which is smaller.
             if name == default or is_last:
                 raise
+            if not here[index]:
+                refusals.remember(name)  # or each start would ask the hub for its config
         else:
+            if due:
+                refusals.retry_later(due)
+            cause = outage.cause if outage else "the hub refused it"
             note = (
-                f"Using {name} in place of the default model {default}, because the hub {reason}; "
-                f"`--model {default}` tries again."
+                f"Using {name} in place of the default model {default}, because {cause}; "
+                f"`--model {default}` tries again now."
             )
             return replace(located, notes=() if name == default else (note,))
     assert outage, "only an outage lets the last fallback be passed over"
     raise outage
 
 
-def _locate_preset(name: str, report: StateListener, check_fits: FitCheck) -> Located:
-    preset = PRESETS[name]
-    return Located(name, _from_hub(preset.hub_id, report, check_fits), preset.format)
-
-
-def _from_hub(hub_id: str, report: StateListener, check_fits: FitCheck) -> Path:
-    if folder := downloaded(hub_id):
-        return _checked(folder, check_fits)
-    return download(hub_id, report, check_fits)
-
-
-def _checked(folder: Path, check_fits: FitCheck) -> Path:
-    if missing := files.first_missing(folder):
-        raise files.lacks(f"in {folder}", missing)
-    check_fits(files.read_json(folder / files.CONFIG))
-    return folder
-
-
-def _is_hub_id(model: str) -> bool:
+def _fits(config: Config, check_fits: FitCheck) -> bool:
     try:
-        validate_repo_id(model)
-    except HFValidationError:
+        check_fits(config)
+    except ForetypeError:
         return False
-    return "/" in model
+    return True

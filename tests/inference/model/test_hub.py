@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -8,34 +9,19 @@ from huggingface_hub import constants
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.hosts import Host
-from foretype_inference.model import hub as hub_module
+from foretype_inference.model import refusals
 from foretype_inference.model.presets import CPU_DEFAULT, FALLBACKS, GPU_DEFAULT, PRESETS
 from foretype_lsp.progress import LoadingBar
-from support.mock_hub import MockHub
+from support.mock_hub import MODEL, SMALL, WEIGHTS, hub_in_use, locate
+from support.ollama_stores import add_to_store
 
 DEFAULT_ID, FALLBACK_ID = PRESETS[CPU_DEFAULT].hub_id, PRESETS[FALLBACKS[0]].hub_id
-SMALL = {"config.json": b'{"hidden_size": 8}', "tokenizer.json": b"{}"}
-MODEL = {**SMALL, "model.safetensors": b"weights"}
 
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    with MockHub() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        # The client reads HF_ENDPOINT and HF_HOME into these when it is imported.
-        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "ENDPOINT", server.url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setenv("FORETYPE_CACHE", str(tmp_path / "cache"))
+    with hub_in_use(tmp_path, monkeypatch) as server:
         yield server
-        server.shutdown()
-
-
-def locate(model, gpu=False, report=lambda state: None, check_fits=lambda config: None):
-    return hub_module.locate(model, gpu, report, check_fits)
 
 
 def unplug(hub):
@@ -59,8 +45,8 @@ def test_fetches_only_what_the_engine_reads_and_config_first(hub):
         **SMALL,
         "tokenizer_config.json": b"{ }",
         "model.safetensors.index.json": json.dumps({"weight_map": shards}).encode(),
-        "model-1.safetensors": b"1",
-        "model-2.safetensors": b"2",
+        "model-1.safetensors": WEIGHTS + b"1",
+        "model-2.safetensors": WEIGHTS + b"2",
     }
     extras = ["consolidated.safetensors", "onnx/model.safetensors", "pytorch_model.bin", "code.py"]
     hub.models["a/b"] = needed | dict.fromkeys(extras, b"x")
@@ -71,7 +57,7 @@ def test_fetches_only_what_the_engine_reads_and_config_first(hub):
 
 
 def test_reports_the_size_before_the_weights_and_then_progress(hub):
-    hub.models["a/b"] = {**SMALL, "model.safetensors": bytes(25_000_000)}
+    hub.models["a/b"] = {**SMALL, "model.safetensors": WEIGHTS + bytes(25_000_000)}
     seen = []
     locate("a/b", report=lambda state: seen.append((state, hub.fetched())))
     steps = [(state, fetched) for state, fetched in seen if state.fraction is not None]
@@ -86,7 +72,7 @@ def test_reports_the_size_before_the_weights_and_then_progress(hub):
 @pytest.mark.parametrize("terminal", [False, True])
 def test_a_command_shows_the_size_before_the_download_starts(hub, capsys, monkeypatch, terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    hub.models["a/b"] = {**SMALL, "model.safetensors": bytes(2_000_000)}
+    hub.models["a/b"] = {**SMALL, "model.safetensors": WEIGHTS + bytes(2_000_000)}
     bar, early = LoadingBar(), []
 
     def report(state):
@@ -101,7 +87,7 @@ def test_a_command_shows_the_size_before_the_download_starts(hub, capsys, monkey
 
 def test_gpt2_needs_no_owner(hub):
     hub.models["openai-community/gpt2"] = MODEL
-    assert (locate("gpt2").path / "model.safetensors").read_bytes() == b"weights"
+    assert (locate("gpt2").path / "model.safetensors").read_bytes() == WEIGHTS
 
 
 def test_a_downloaded_model_needs_no_network_and_a_partial_one_is_finished(hub):
@@ -112,7 +98,7 @@ def test_a_downloaded_model_needs_no_network_and_a_partial_one_is_finished(hub):
     assert locate("a/b", check_fits=checked.append) == first
     assert (hub.requests, checked) == ([], [{"hidden_size": 8}])
     (first.path / "model.safetensors").unlink()
-    assert (locate("a/b").path / "model.safetensors").read_bytes() == b"weights"
+    assert (locate("a/b").path / "model.safetensors").read_bytes() == WEIGHTS
 
 
 def test_a_model_too_big_for_memory_is_refused_before_its_weights(hub):
@@ -147,6 +133,11 @@ def test_a_model_too_big_for_the_disk_is_refused_before_its_weights(hub):
         ("./no/such/folder", "not a folder"),
         ("~nobody-here/model", "not a folder"),
         ("", "not a folder"),
+        ("a/b/c", "not a folder"),
+        ("a--b/c", "not a folder"),
+        ("a/b:", "not a folder"),
+        pytest.param("x" * 999, "not a folder", id="overlong"),
+        ("models/absent.gguf", "There is no file models/absent.gguf"),
     ],
 )
 def test_a_refusal_is_one_sentence_and_a_named_model_never_falls_back(hub, model, cause):
@@ -155,7 +146,7 @@ def test_a_refusal_is_one_sentence_and_a_named_model_never_falls_back(hub, model
         FALLBACK_ID: MODEL,
         "a/gated": MODEL,
         "a/pickled": {**SMALL, "pytorch_model.bin": b"x"},
-        "a/damaged": {**MODEL, "config.json": b"[1"},
+        "a/damaged": {**MODEL, "config.json": b'{"a": [1'},
         "a/escaping": {**SMALL, "model.safetensors.index.json": index},
     }
     hub.gated.add("a/gated")
@@ -192,11 +183,58 @@ def test_a_refused_default_falls_back_until_the_user_fetches_it(hub):
     assert locate(CPU_DEFAULT) == locate("auto")
 
 
+@pytest.fixture
+def refused_long_ago(hub, tmp_path):
+    hub.models = {FALLBACK_ID: MODEL, DEFAULT_ID: MODEL}
+    hub.statuses[DEFAULT_ID] = 401
+    locate("auto")
+    os.utime(tmp_path / "cache/refused" / CPU_DEFAULT, (0, 0))
+    hub.requests.clear()
+
+
+def retries():
+    return [thread for thread in threading.enumerate() if thread.name == "refused default"]
+
+
+@pytest.mark.parametrize("relents", [True, False])
+def test_an_old_refusal_is_tried_again_after_the_start(hub, refused_long_ago, relents):
+    assert locate("auto").name == FALLBACKS[0]
+    [retry] = retries()
+    retry.cancel()
+    retry.join()
+    assert hub.requests == [] and retry.daemon
+    if relents:
+        hub.statuses.clear()
+    retry.function(*retry.args)
+    assert hub.requests
+    hub.requests.clear()
+    assert locate("auto").name == (CPU_DEFAULT if relents else FALLBACKS[0])
+    assert hub.requests == retries() == []
+
+
+def test_a_default_that_would_not_fit_is_not_fetched_behind_a_start(hub, refused_long_ago):
+    def check_fits(config):
+        if config.get("model_type") == "qwen2":
+            raise ForetypeError("Too large.")
+
+    assert locate("auto", check_fits=check_fits).name == FALLBACKS[0]
+    assert refusals.is_due(CPU_DEFAULT) and retries() == []
+
+
+def test_a_refusal_of_every_default_is_forgotten_with_its_cause(hub):
+    hub.models = {preset.hub_id: MODEL for preset in PRESETS.values()}
+    hub.statuses = dict.fromkeys(hub.models, 403)
+    with pytest.raises(ForetypeError, match="403"):
+        locate("auto")
+    hub.statuses.clear()
+    assert locate("auto").name == CPU_DEFAULT
+
+
 def test_an_outage_uses_a_downloaded_fallback_and_is_not_remembered(hub):
     hub.models = {FALLBACK_ID: MODEL, DEFAULT_ID: MODEL}
     locate(FALLBACKS[0])
     hub.statuses[DEFAULT_ID] = 503
-    assert "cannot be reached" in locate("auto").notes[0]
+    assert "HTTP 503" in locate("auto").notes[0]
     hub.statuses.clear()
     assert locate("auto").name == CPU_DEFAULT
 
@@ -222,6 +260,9 @@ def test_a_fallback_that_does_not_fit_gives_way_to_a_smaller_one(hub):
             raise ForetypeError("Too large.")
 
     assert locate("auto", check_fits=check_fits).name == "smollm2-135m"
+    hub.requests.clear()
+    assert locate("auto", check_fits=check_fits).name == "smollm2-135m"
+    assert hub.requests == []
 
 
 def test_a_folder_is_used_where_it_is_and_names_what_it_lacks(hub, tmp_path):
@@ -239,7 +280,20 @@ def test_the_real_models_have_their_presets_shapes(smollm2, granite):
         assert PRESETS[name].config.items() <= config.items()
 
 
-def test_locating_imports_no_tensor_library():
-    code = "import sys, foretype_inference.model.hub; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"torch", "transformers"} & set(modules)
+def test_a_model_that_is_here_is_found_with_no_heavy_import(hub, tmp_path):
+    hub.models = {DEFAULT_ID: MODEL, "a/b": MODEL, "a/c": {"c-Q8_0.gguf": b"GGUF"}}
+    names = ["auto", "a/b", "a/c:Q8_0"]
+    names += [*(str(locate(name).path) for name in names), "ollama:c"]
+    add_to_store(tmp_path / "ollama", "c")
+    hub.requests.clear()
+    code = (
+        "import sys; from foretype_inference.model.hub import locate, locate_tokenizer\n"
+        "for name in sys.argv[1:]: locate(name, False, print, len)\n"
+        "locate_tokenizer('a/b', print); print(*sys.modules)"
+    )
+    places = {"HF_HUB_CACHE": str(tmp_path / "hub"), "OLLAMA_MODELS": str(tmp_path / "ollama")}
+    env = {**os.environ, **places, "HF_ENDPOINT": hub.url}
+    modules = subprocess.check_output([sys.executable, "-c", code, *names], env=env, text=True)
+    heavy = {"httpx", "httpx2", "huggingface_hub.utils", "numpy", "torch", "tqdm", "transformers"}
+    assert not heavy & set(modules.split())
+    assert hub.requests == []
