@@ -122,11 +122,13 @@ async def test_a_new_secret_applies_beside_a_bad_setting(editor, tmp_path, monke
             assert bool(await editor.inline_completion(f"file:///p/{name}", (0, 4))) == expected
 
 
-async def test_a_repositorys_folder_never_stands_in_for_a_hub_id(editor, tmp_path, monkeypatch):
-    (tmp_path / "owner/name").mkdir(parents=True)
+@pytest.mark.parametrize("kind", ["folder", "file"])
+async def test_a_repositorys_path_never_stands_in_for_a_hub_id(editor, tmp_path, monkeypatch, kind):
+    (tmp_path / "owner").mkdir()
+    (tmp_path / "owner/name").mkdir() if kind == "folder" else (tmp_path / "owner/name").touch()
     monkeypatch.chdir(tmp_path)
     async with editor.serving("--model", "owner/name"):
-        assert "also a folder" in (await editor.status("error"))["message"]
+        assert f"also a {kind}" in (await editor.status("error"))["message"]
     assert editor.backend("made") == []
 
 

@@ -12,9 +12,10 @@ from dataclasses import asdict, dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
-from foretype_inference.api import ModelOptions
+from foretype_inference.api import ForetypeError, ModelOptions
 from foretype_inference.folders import cache_folder
-from foretype_inference.model.presets import PRESETS
+from foretype_inference.model import gguf_names, ollama_store
+from foretype_inference.model.names import InOllama, identify
 
 _PACKAGE = Path(__file__).parents[1]
 _LONGEST_PATH = 103  # bytes, on macOS; Linux allows four more
@@ -25,8 +26,16 @@ _MODEL_VARIABLES = (
     "HF_ENDPOINT",
     "HF_HOME",
     "HF_HUB_CACHE",
+    "OLLAMA_MODELS",
 )
-_PATH_VARIABLES = ("FORETYPE_CACHE", "HF_HOME", "HF_HUB_CACHE", "HF_TOKEN_PATH", "PYTHONPATH")
+_PATH_VARIABLES = (
+    "FORETYPE_CACHE",
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "HF_TOKEN_PATH",
+    "OLLAMA_MODELS",
+    "PYTHONPATH",
+)
 
 
 @dataclass(frozen=True)
@@ -47,14 +56,13 @@ def address_of(options: ModelOptions) -> Address:
     for name in filter(environment.get, _PATH_VARIABLES):
         environment[name] = os.pathsep.join(map(_absolute, environment[name].split(os.pathsep)))
     files = [path for path in _PACKAGE.rglob("*") if path.suffix in (".py", ".so")]
-    if folder := _model_folder(options.model):
-        options = replace(options, model=str(folder))
-        files += [path for path in folder.iterdir() if path.suffix in (".json", ".safetensors")]
+    model, model_files = _settled(options.model)
+    options = replace(options, model=model)
     identity = [
         asdict(options),
         [environment.get(name) for name in _MODEL_VARIABLES],
         [sys.prefix, _installed_version(), _absolute(str(cache_folder()))],
-        _stamps(files),
+        _stamps(files + model_files),
     ]
     name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
     socket = _runtime_folder() / f"{name}.sock"
@@ -81,16 +89,20 @@ def _make_private(folder: Path) -> None:
         raise OSError(f"{folder} is not a folder that only this user can open")
 
 
-def _model_folder(model: str) -> Path | None:
-    """As in loading, a preset wins over a folder of the same name."""
-    presets = [*PRESETS, *(preset.hub_id.lower() for preset in PRESETS.values())]
-    if model in ("", "auto") or model.lower() in presets:
-        return None
-    folder = os.path.expanduser(model)  # noqa: PTH111 - Path.expanduser raises on an unknown user
-    if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises on an overlong name
-        return None
-    path = Path(folder).absolute()
-    return path.parent.resolve() / path.name  # a link keeps its name, which can tell the format
+def _settled(model: str) -> tuple[str, list[Path]]:
+    """The model's name in any working folder, and those of its files that the user may replace."""
+    with suppress(ForetypeError):  # the worker says what is wrong with the name
+        source = None if model == "auto" else identify(model)
+        if isinstance(source, InOllama):
+            return model, [ollama_store.find(source.name)]
+        if isinstance(source, Path):
+            path = source.parent.resolve() / source.name  # a link's name can tell the format
+            if not path.is_dir():
+                return str(path), [path.with_name(it) for it in gguf_names.parts_of(path.name)]
+            return str(path), [
+                it for it in path.iterdir() if it.suffix in (".json", ".safetensors")
+            ]
+    return model, []
 
 
 def _absolute(path: str) -> str:

@@ -173,12 +173,14 @@ class Configuration:
 
 
 def _refuse_shadowed(model: str) -> None:
-    """A folder wins over a hub id, and most editors start a server inside the repository."""
-    is_folder = _HUB_ID.fullmatch(model) and os.path.isdir(model)  # noqa: PTH112 - never raises
-    if is_folder and Path.cwd() != Path.home().resolve():
+    """A path wins over a hub id, and most editors start a server inside the repository."""
+    if not _HUB_ID.fullmatch(model) or model.lower().endswith(".gguf"):
+        return
+    if os.path.exists(model) and Path.cwd() != Path.home().resolve():  # noqa: PTH110 - never raises
+        kind = "folder" if Path(model).is_dir() else "file"
         raise ForetypeError(
-            f"The model {model!r} is also a folder in {Path.cwd()}, which a repository may have "
-            "supplied; give that folder's full path, or start the editor elsewhere."
+            f"The model {model!r} is also a {kind} in {Path.cwd()}, which a repository may have "
+            f"supplied; give that {kind}'s full path, or start the editor elsewhere."
         )
 
 

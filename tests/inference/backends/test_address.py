@@ -11,6 +11,7 @@ import pytest
 from foretype_inference.api import ModelOptions
 from foretype_inference.backends import address
 from foretype_inference.backends.address import address_of
+from support.ollama_stores import add_to_store
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="workers are private on Windows")
 
@@ -34,6 +35,7 @@ def test_other_settings_meet_elsewhere(change):
         ("FORETYPE_CACHE", True),
         ("CUDA_VISIBLE_DEVICES", True),
         ("HF_HOME", True),
+        ("OLLAMA_MODELS", True),
         ("TERM", False),
         ("VSCODE_PID", False),
     ],
@@ -68,6 +70,28 @@ def test_new_code_or_weights_get_a_new_worker(tmp_path, monkeypatch, changed):
     assert socket_of(str(tmp_path / "model")) == before
     (tmp_path / changed).write_text("newer")
     assert socket_of(str(tmp_path / "model")) != before
+
+
+def test_a_gguf_file_is_known_by_its_place_and_the_stamps_of_its_parts(tmp_path, monkeypatch):
+    first, second = (tmp_path / f"x-0000{n}-of-00002.gguf" for n in (1, 2))
+    first.touch()
+    second.touch()
+    monkeypatch.chdir(tmp_path)
+    before = address_of(ModelOptions(first.name))
+    assert (before.options.model, before.socket) == (str(first), socket_of(str(first)))
+    second.write_text("newer")
+    assert socket_of(first.name) != before.socket
+
+
+def test_an_ollama_model_is_known_by_its_store_and_its_blob(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OLLAMA_MODELS", "store")
+    absent = address_of(ModelOptions("ollama:x"))
+    assert absent.environment["OLLAMA_MODELS"] == str(tmp_path / "store")
+    add_to_store(tmp_path / "store", "x", b"GGUF old")
+    before = socket_of("ollama:x")
+    add_to_store(tmp_path / "store", "x", b"GGUF new")
+    assert len({absent.socket, before, socket_of("ollama:x")}) == 3
 
 
 def test_a_new_release_gets_a_new_worker(monkeypatch):
