@@ -39,6 +39,7 @@ def calibrate(
     counts = [loaded.threads, *fewer]
     path = _path(loaded, counts)
     speed, quiet = _read(path, counts), True
+    is_new = not speed
     if not speed:
         report(State("loading", "Measuring this machine's speed"))
         speed, quiet = measure(Stopwatch(loaded.model, loaded.limits.context), counts)
@@ -48,7 +49,9 @@ def calibrate(
     limits = loaded.limits
     if not options.token_budget:
         limits = replace(limits, token_budget=min(limits.token_budget, affordable_budget(speed)))
-    notes = (*loaded.notes, _note(options, speed, limits.token_budget, quiet))
+    notes = loaded.notes
+    if is_new:
+        notes += (_note(options, speed, limits.token_budget, quiet),)
     return replace(loaded, limits=limits, threads=speed.threads, notes=notes), speed
 
 

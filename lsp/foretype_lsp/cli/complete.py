@@ -80,7 +80,8 @@ async def _complete(settings: Settings, cursor: Cursor, as_json: bool) -> int:
         info = await backend.ready()
         bar.close()
         load_ms = (time.perf_counter() - start) * 1000
-        for note in info.notes:
+        # A worker that was joined tells of its own start, which the editor has shown.
+        for note in () if info.worker_pid else info.notes:
             print(note, file=sys.stderr)
         suggestion = await Completer(backend, settings, project).complete(cursor)
     finally:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -127,7 +128,8 @@ def test_each_setup_is_measured_once(machine, tmp_path, monkeypatch):
     first = machine.start()
     assert machine.measured
     machine.token_seconds *= 10
-    assert machine.start() == first and not machine.measured
+    assert first.notes
+    assert machine.start() == replace(first, notes=()) and not machine.measured
     assert machine.start(weights="int4") and machine.measured
     monkeypatch.setattr(calibration, "processor", lambda: "another")
     assert machine.start() and machine.measured
@@ -150,7 +152,7 @@ def test_a_damaged_file_is_measured_again(machine, tmp_path, damage):
         damage = json.dumps(json.loads(file.read_bytes()) | damage).encode()
     file.write_bytes(damage)
     assert machine.start() == first and machine.measured
-    assert machine.start() == first and not machine.measured
+    assert machine.start() == replace(first, notes=()) and not machine.measured
 
 
 def test_an_unwritable_cache_is_no_error(machine, tmp_path):
