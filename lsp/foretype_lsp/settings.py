@@ -125,7 +125,10 @@ class Settings:
     """The values in force. None leaves the choice to the engine."""
 
     model: str = _setting(
-        "auto", _text("MODEL"), "a preset, a hub id or a folder (default: auto)", user_only=True
+        "auto",
+        _text("MODEL"),
+        "a preset, hub id, folder, GGUF file or ollama:NAME (default: auto)",
+        user_only=True,
     )
     format: str | None = _setting(
         None, _text("FORMAT"), "the prompt format (default: the model's own)", user_only=True

@@ -10,7 +10,7 @@ _QUANT = re.compile(
     re.IGNORECASE,
 )
 # Kept in the same format and beside a model: its vision half, and the quantizer's statistics.
-_NOT_A_MODEL = re.compile(r"mmproj|(?:^|[/.])imatrix[^/.]*\.gguf$", re.IGNORECASE)
+_NOT_A_MODEL = re.compile(r"mmproj[^/\\]*$|(?:^|[/\\.])imatrix[^/\\.]*\.gguf$", re.IGNORECASE)
 
 
 def is_gguf(name: str) -> bool:

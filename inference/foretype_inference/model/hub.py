@@ -51,20 +51,20 @@ def locate(model: str, gpu: bool, report: StateListener, check_fits: FitCheck) -
 def locate_tokenizer(model: str, report: StateListener) -> Located:
     """Find the config and tokenizer of a model that runs elsewhere. No weights are fetched."""
     source = identify(model)
-    if isinstance(source, OnHub) and not source.quant:
-        if not (folder := hub_cache.tokenizer_folder(source.hub_id)):
-            from foretype_inference.model.download import download_tokenizer
-
-            folder = download_tokenizer(source.hub_id, report)
-        return _located(model, source, folder)
-    if not (path := on_this_machine(source)):
+    if isinstance(source, Path) and source.is_dir():
+        if not (source / files.CONFIG).is_file():
+            raise files.lacks(f"in {source}", files.CONFIG)
+        return _located(model, source, source)
+    if not isinstance(source, OnHub) or source.quant:
         raise ForetypeError(
-            f"The tokenizer of {model} is inside its weights, which are not on this machine; "
-            "name the model that the GGUF file was made from."
+            f"The model {model} is a GGUF file, which only the local backend reads; "
+            "for a model server, name the preset, hub id or folder that it was made from."
         )
-    if path.is_dir() and not (path / files.CONFIG).is_file():
-        raise files.lacks(f"in {path}", files.CONFIG)
-    return _located(model, source, path)
+    if not (folder := hub_cache.tokenizer_folder(source.hub_id)):
+        from foretype_inference.model.download import download_tokenizer
+
+        folder = download_tokenizer(source.hub_id, report)
+    return _located(model, source, folder)
 
 
 def on_this_machine(source: Path | OnHub | InOllama) -> Path | None:

@@ -9,6 +9,7 @@ import pytest
 from foretype_inference.api import ForetypeError
 from foretype_inference.model import ollama_store
 from foretype_inference.model.gguf_names import by_quant, choose
+from foretype_inference.model.hub import locate_tokenizer
 from support.mock_hub import MODEL, hub_in_use, locate
 from support.ollama_stores import OWN_HOST, add_to_store
 
@@ -74,6 +75,13 @@ def test_a_quantization_is_fetched_whole_and_alone_and_once(hub, quant, wanted):
     )
     hub.requests.clear()
     assert (locate(f"a/x:{quant}"), hub.requests) == (located, [])
+
+
+@pytest.mark.parametrize("model", ["a/x:Q8_0", "ollama:x", __file__], ids=["hub", "ollama", "file"])
+def test_a_model_servers_client_asks_for_the_original(hub, model):
+    with pytest.raises(ForetypeError, match="that it was made from"):
+        locate_tokenizer(model, print)
+    assert hub.requests == []
 
 
 def test_a_missing_part_is_fetched_alone(hub):
