@@ -1,6 +1,7 @@
 import io
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from foretype_lsp.cli.complete import cursor_at
 from foretype_lsp.cli.main import main
 from foretype_lsp.evaluation.client import SERVE
 from foretype_lsp.evaluation.demo import demo
+from support.scripted import ScriptedBackend
 
 
 @pytest.fixture
@@ -59,6 +61,18 @@ def test_complete_with_real_weights(smollm2, capsys):
     assert result["prompt_tokens"] > result["reused_tokens"] == 0
     assert result["output_tokens"] > 0
     assert {"model", "kernels", "weights", "total_ms"} <= set(result)
+
+
+@pytest.mark.usefixtures("file")
+@pytest.mark.parametrize(("worker_pid", "said"), [(None, "A note.\n"), (7, "")])
+def test_the_notes_of_an_editors_worker_are_not_repeated(monkeypatch, capsys, worker_pid, said):
+    class Backend(ScriptedBackend):
+        async def ready(self):
+            return replace(await super().ready(), worker_pid=worker_pid)
+
+    monkeypatch.setattr(complete, "for_command", lambda *given, join: Backend(["y"]))
+    assert main(["complete", "a.py", "--json"]) == 0
+    assert capsys.readouterr().err == said
 
 
 def test_output_is_utf8_whatever_the_pipe_was_opened_with(monkeypatch):
