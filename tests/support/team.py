@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import re
 import shutil
 import subprocess
@@ -35,6 +36,13 @@ def need_mosquitto():
         find_mosquitto()
     except ForetypeError as error:
         pytest.skip(str(error))
+
+
+@functools.cache
+def shipped_config():
+    """The one that the guide names for the installed broker."""
+    usage = subprocess.run([find_mosquitto(), "-h"], capture_output=True, text=True).stdout
+    return "mosquitto-2.0.conf" if "version 2.0." in usage else "mosquitto.conf"
 
 
 @contextlib.contextmanager
@@ -106,7 +114,7 @@ class Team(contextlib.AsyncExitStack):
     def __init__(self, folder):
         super().__init__()
         port, config = free_port(), folder / "loopback.conf"
-        shipped = (folder / "mosquitto.conf").read_text()
+        shipped = (folder / shipped_config()).read_text()
         assert "\nlistener 8883\n" in shipped
         config.write_text(shipped.replace("listener 8883", f"listener {port} 127.0.0.1"))
         self.broker, self.url = Mosquitto(config, port), f"mqtts://localhost:{port}"
