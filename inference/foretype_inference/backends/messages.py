@@ -16,7 +16,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, is_dataclass
-from typing import Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import cattrs
 
@@ -80,6 +80,7 @@ class Message:
 
 
 Send = Callable[[Message], None]
+Side = Literal["editor", "worker"]
 
 
 class MessageError(ForetypeError):
@@ -103,21 +104,22 @@ def encode(message: Message) -> bytes:
     return json.dumps(asdict(envelope), separators=(",", ":")).encode()
 
 
-def decode(data: bytes) -> Message:
+def decode(data: bytes, sender: Side = "worker") -> Message:
+    reader: Side = "editor" if sender == "worker" else "worker"
     try:
         fields = json.loads(data)
         version = _exactly(fields["version"], int)
         if not 0 <= version < 2**31:
             raise ValueError(version)
         if version != VERSION:
-            raise MessageError(
-                f"A message is in format {version}, but this Foretype reads format {VERSION}; "
-                "install the same release on both sides."
-            )
+            raise _behind(reader, sender) if version > VERSION else _behind(sender, reader)
         envelope = _converter.structure(fields, _Envelope)
         body = _exactly(envelope.body, dict)
         message = Message(envelope.id, _converter.structure(body, _TYPES[envelope.type]))
-    except (ValueError, TypeError, KeyError, RecursionError, cattrs.BaseValidationError):
+    except (ValueError, TypeError, KeyError, RecursionError, cattrs.BaseValidationError) as error:
+        # A field can be added with no new version, and only a newer side knows of it.
+        if isinstance(error, ExceptionGroup) and error.subgroup(cattrs.ForbiddenExtraKeysError):
+            raise _behind(reader, sender) from None
         raise MessageError("A message is not in Foretype's format.") from None
     _check_values(message)
     return message
@@ -127,6 +129,13 @@ def call_of(data: bytes) -> int:
     """The call that a message seems to be, for refusing one that is not to be parsed."""
     found = re.search(rb'"id" ?: ?(\d{1,15})\b', data[:128])
     return int(found[1]) if found else NO_CALL
+
+
+def _behind(older: Side, newer: Side) -> MessageError:
+    return MessageError(
+        f"The {older} runs an older Foretype than the {newer}; "
+        f"upgrade Foretype on the {older}'s machine, and restart the {older}."
+    )
 
 
 def _check_values(record: object) -> None:

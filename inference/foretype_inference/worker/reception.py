@@ -71,7 +71,7 @@ class Reception:
     def _admit(self, name: str, editor: str, payload: bytes) -> None:
         user, limits = self._user(name), self._limits
         # A cancellation is never refused, and nothing long is parsed before it is counted.
-        short = decode(payload) if len(payload) <= _LONGEST_CANCEL else None
+        short = decode(payload, "editor") if len(payload) <= _LONGEST_CANCEL else None
         if short and isinstance(short.body, Cancel):
             if session := user.sessions.get(editor):
                 session.receive(short)
@@ -82,7 +82,7 @@ class Reception:
             )
         if len(payload) > LONGEST_MESSAGE:
             raise ForetypeError(TOO_LONG)
-        message = short or decode(payload)
+        message = short or decode(payload, "editor")
         if self.token_budget is None:
             raise ForetypeError("The worker has not loaded its model.")
         if isinstance(message.body, Request):

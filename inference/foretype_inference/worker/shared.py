@@ -72,7 +72,7 @@ class _SharedWorker:
             writer.close()
 
     async def _answer(self, reader: asyncio.StreamReader, send: Send) -> None:
-        options = decode(await reader.readuntil(b"\n")).body
+        options = decode(await reader.readuntil(b"\n"), "editor").body
         if not isinstance(options, ModelOptions):
             raise MessageError("A client must begin with its model's options.")
         # The socket's name stands for the options, so every client sends the same.
@@ -82,7 +82,7 @@ class _SharedWorker:
         session = Session(self._backend.for_client(), send)
         try:
             while True:
-                session.receive(decode(await reader.readuntil(b"\n")))
+                session.receive(decode(await reader.readuntil(b"\n"), "editor"))
         finally:
             await session.close()
 

@@ -61,14 +61,14 @@ async def _serve(make_backend: MakeBackend, reader: BinaryIO, writer: BinaryIO) 
 
     threading.Thread(target=listen, name="parent", daemon=True).start()
     write(GREETING)
-    options = decode(await lines.get()).body
+    options = decode(await lines.get(), "editor").body
     assert isinstance(options, ModelOptions)
     backend = make_backend(options, lambda state: send(Message(NO_CALL, state)))
     spawn(pulse.beat(write, lambda: backend.turn))
     spawn(exit_if_lost(backend))
     session = Session(backend, send)
     while True:
-        session.receive(decode(await lines.get()))
+        session.receive(decode(await lines.get(), "editor"))
 
 
 async def exit_if_lost(backend: InProcessBackend) -> None:

@@ -88,6 +88,30 @@ def test_anything_else_is_refused(data):
         decode(data)
 
 
-def test_another_version_is_named_whatever_its_shape():
-    with pytest.raises(MessageError, match="in format 1, but"):
-        decode(b'{"version": 1,"new":[]}')
+@pytest.mark.parametrize(
+    ("version", "sender", "older"),
+    [
+        (1, "worker", "worker"),
+        (1, "editor", "editor"),
+        (3, "worker", "editor"),
+        (3, "editor", "worker"),
+    ],
+)
+def test_another_version_names_the_side_to_upgrade_whatever_its_shape(version, sender, older):
+    with pytest.raises(MessageError, match=f"upgrade Foretype on the {older}'s machine"):
+        decode(b'{"version": %d,"new":[]}' % version, sender)
+
+
+@pytest.mark.parametrize(
+    ("body", "change", "sender", "older"),
+    [
+        (REQUEST, {"new": 1}, "editor", "worker"),
+        (REQUEST, {"snippets": [{"path": "", "text": "", "new": 1}]}, "editor", "worker"),
+        (INFO, {"new": 1}, "worker", "editor"),
+    ],
+)
+def test_an_unknown_field_names_the_side_to_upgrade(body, change, sender, older):
+    fields = json.loads(encode(Message(1, body)))
+    fields["body"] |= change
+    with pytest.raises(MessageError, match=f"upgrade Foretype on the {older}'s machine"):
+        decode(json.dumps(fields).encode(), sender)

@@ -152,7 +152,7 @@ async def test_a_worker_of_another_version_is_named(team):
     other = await team.plain_client("worker")
     await other.publish(topics.workers("new"), b'{"version":99}', retain=True)
     await heard(other)
-    with pytest.raises(ForetypeError, match="in format 99"):
+    with pytest.raises(ForetypeError, match="upgrade Foretype on the editor's machine"):
         await team.editor().ready()
 
 

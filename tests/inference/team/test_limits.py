@@ -33,12 +33,13 @@ async def sender(team, user="ann"):
     [
         (b"secret", 0, "not in Foretype's format"),
         (b'{"version": 2, "id": 5, "type": "Request", "body": "secret"}', 5, "not in Foretype's"),
-        (b'{"version":1,"id":6}', 6, "in format 1"),
+        (b'{"version":1,"id":6}', 6, "on the editor's machine"),
+        (encode(Message(4, REQUEST)).replace(b"heal", b"new"), 4, "on the worker's machine"),
         (encode(Message(7, Failed("secret"))), 7, "may not send Failed"),
         (encode(Message(8, replace(REQUEST, suffix="x" * 2**20))), 8, "limit of 1 MiB"),
         (encode(Message(9, replace(REQUEST, max_tokens=-1))), 9, "max_tokens"),
     ],
-    ids=["text", "shape", "version", "kind", "size", "value"],
+    ids=["text", "shape", "version", "field", "kind", "size", "value"],
 )
 async def test_a_bad_message_is_refused(team, payload, call, cause):
     worker = await team.worker()
