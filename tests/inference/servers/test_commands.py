@@ -11,7 +11,8 @@ from support.gateway import Gateway, self_signed
 from support.lsp_client import PATIENCE_SECONDS, until
 
 KEY = "sk-hunter2-right"
-URI, TEXT, PLACE = "untitled:a.py", "secret_total = 1\nface = @", (1, 8)
+# In a string, where the syntax check lets the model's 🙂 by.
+URI, TEXT, PLACE = "untitled:a.py", 'secret_total = 1\nface = "@"', (1, 9)
 
 
 @pytest.fixture
@@ -49,13 +50,13 @@ async def test_an_editor_is_told_the_cause_and_types_on(gateway, flags, tmp_path
         gateway.flowing.clear()
         asked = len(gateway.prompts)
         editor.edit(URI, "x", PLACE)
-        hanging = editor.inline_completion(URI, (1, 9), invoked=True)
+        hanging = editor.inline_completion(URI, (1, 10), invoked=True)
         await until(lambda: len(gateway.prompts) > asked)
-        editor.edit(URI, ".", (1, 9))
+        editor.edit(URI, ".", (1, 10))
         assert not await hanging
-        assert await editor.suggestion(URI, (1, 10)) == ""
+        assert await editor.suggestion(URI, (1, 11)) == ""
         assert "slow, full or loading" in (await editor.status("loading"))["message"]
-        assert await editor.suggestion(URI, (1, 10), invoked=True) == ""
+        assert await editor.suggestion(URI, (1, 11), invoked=True) == ""
 
         gateway.flowing.set()
         await editor.status("ready")
@@ -71,7 +72,7 @@ def test_complete_and_doctor(flags, tmp_path, monkeypatch):
         return done
 
     monkeypatch.setenv("HOME", str(tmp_path))  # where doctor looks for editors
-    (tmp_path / "a.py").write_text(TEXT)
+    (tmp_path / "a.py").write_text("face = 1  # @")
     save_key(tmp_path, KEY)
     assert json.loads(run("complete", tmp_path / "a.py", "--json").stdout)["text"] == "🙂"
     report = run("doctor").stdout
