@@ -92,11 +92,11 @@ def _backend(value: object) -> str | None:
 
 # No user or password, which would show in process lists, statuses and logs.
 _BACKEND_FORM = re.compile(
-    r"local|(?:mqtts?|(?:vllm|llamacpp|ollama)\+https?)://[^\s/@?#]+(?:/[^\s@?#]*)?"
+    r"local|(?:mqtts?|(?:vllm|llamacpp|ollama|openai)\+https?)://[^\s/@?#]+(?:/[^\s@?#]*)?"
 )
 _BACKEND = Kind(
     "local, or a URL with no credentials that starts with mqtt(s)://, vllm+http(s)://, "
-    "llamacpp+http(s):// or ollama+http(s)://",
+    "llamacpp+http(s)://, ollama+http(s):// or openai+http(s)://",
     "{local,URL}",
     _backend,
 )

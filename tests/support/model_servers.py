@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
@@ -20,7 +20,7 @@ from support.gguf_files import write_gguf
 from support.subjects import Subject
 from support.vllm_stand_in import VllmStandIn
 
-KINDS = ("llamacpp", "ollama", "vllm")
+KINDS = ("llamacpp", "ollama", "vllm", "openai")
 CONTEXT = 16384
 NAME = "served"  # every server's name for its model
 only_llama = pytest.mark.parametrize("served", ["llamacpp"], indirect=True)
@@ -47,9 +47,11 @@ def serving(kind, checkpoint, gguf=None):
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         model = checkpoint if kind == "vllm" else gguf or write_gguf(checkpoint, home / "m.gguf")
-        start = {"llamacpp": llama_server, "ollama": ollama, "vllm": vllm}[kind]
+        start = {"llamacpp": llama_server, "ollama": ollama, "vllm": vllm, "openai": llama_server}[
+            kind
+        ]
         with start(home, model) as served:
-            yield served
+            yield replace(served, kind=kind)
 
 
 def entry(kind):

@@ -16,8 +16,8 @@ MERGES = (("r", "e"), ("re", "t"), ("re", "s"), ("u", "r"), ("ur", "n"), ("ret",
 REQUEST = Request("a.py", "def add(a, b):\n    total = a + b\n    return ", "\n", max_tokens=4)
 
 
-def served_checkpoint(folder):
-    """It writes random ASCII for ever. But 🙂 and the end follow `@`, and `^~` repeats itself."""
+def served_checkpoint(folder, ending=END):
+    """It writes random ASCII for ever. But 🙂 and `ending` follow `@`, and `^~` repeats itself."""
     tokenizer = byte_tokenizer(MARKERS, MERGES)
     end, size = tokenizer.token_to_id(END), tokenizer.get_vocab_size()
     model = tiny_model(vocab_size=size, eos_token_id=end)
@@ -27,7 +27,8 @@ def served_checkpoint(folder):
     head *= 3  # sure enough that a server's rounding changes no choice
     head[[token for token in range(size) if token not in written]] = 0
     # Each step of a fixed answer gets a channel that nothing else writes to.
-    steps = [*pairwise([*tokenizer.encode("@🙂").ids, end]), *pairwise(tokenizer.encode("^~^").ids)]
+    face = [*tokenizer.encode("@🙂").ids, tokenizer.token_to_id(ending)]
+    steps = [*pairwise(face), *pairwise(tokenizer.encode("^~^").ids)]
     for channel, (before, after) in enumerate(steps):
         for layer in model.model.layers:
             layer.self_attn.o_proj.weight[channel] = layer.mlp.down_proj.weight[channel] = 0

@@ -121,6 +121,7 @@ async def test_a_model_that_the_server_lacks_lists_those_that_it_has(served, con
     assert f"has no model other; end the backend's URL with one of: {NAME}" in message
 
 
+@pytest.mark.parametrize("served", ["llamacpp", "ollama", "vllm"], indirect=True)
 async def test_another_models_tokenizer_is_noticed(served, connect, tmp_path):
     tokenizer = byte_tokenizer(MARKERS, [("x", "y"), *MERGES])
     folder = save_checkpoint(tiny_model(vocab_size=tokenizer.get_vocab_size()), tmp_path, tokenizer)

@@ -55,7 +55,8 @@ async def test_a_cut_word_is_healed_as_the_engine_heals_it(served, connect, engi
 
 async def test_a_character_of_several_tokens_arrives_whole_and_the_model_ends(served, connect):
     answer = await ask(connect(served.url), replace(REQUEST, prefix="@", typed=1, max_tokens=9))
-    assert (answer.text, answer.tokens, answer.reason) == ("🙂", 4, "end")
+    tokens = 1 if served.kind == "openai" else 4  # that route shows only the last of them
+    assert (answer.text, answer.tokens, answer.reason) == ("🙂", tokens, "end")
 
 
 async def test_an_answer_avoids_the_start_that_it_is_told_to(served, connect, engine):
@@ -79,7 +80,7 @@ async def test_our_budgeted_prompt_is_sent_and_a_marker_in_a_file_stays_text(
     prefix = "far away\n" + "x = 1\n" * 500 + f"{MARKERS[2]} near "
     await ask(connect(gateway.url), replace(REQUEST, prefix=prefix, heal=False))
     sent, tokenizer = gateway.prompts[-1], Tokenizer.load(Path(options.model))
-    if served.kind == "ollama":
+    if served.kind in ("ollama", "openai"):
         assert [sent.count(marker) for marker in MARKERS] == [0, 1, 1, 1]
         text = sent.replace(JOINER, "")
     else:
@@ -95,7 +96,7 @@ async def test_a_budget_is_cut_to_the_servers_context(served, connect):
     assert any(f"context of {CONTEXT} tokens" in note for note in info.notes)
 
 
-@pytest.mark.parametrize("served", ["llamacpp", "vllm"], indirect=True)
+@pytest.mark.parametrize("served", ["llamacpp", "vllm", "openai"], indirect=True)
 async def test_text_streams_and_closing_the_stream_hangs_up(gateway, connect):
     backend = connect(gateway.url)
     await backend.ready()

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import unquote
 
-_PRODUCTS = {"vllm": "vLLM", "llamacpp": "llama.cpp", "ollama": "Ollama"}
+OPENAI_STYLE = "OpenAI-style server"
+_PRODUCTS = {"vllm": "vLLM", "llamacpp": "llama.cpp", "ollama": "Ollama", "openai": OPENAI_STYLE}
 # A model's name may hold slashes, so `/v1` marks where a reverse proxy's prefix ends.
 _FORM = re.compile(r"(\w+)\+(https?://)([^/]+)(?:(.*?)/v1(?=/|$))?(.*)")
 

@@ -21,7 +21,7 @@ from foretype_inference.api import (
     StateListener,
 )
 from foretype_inference.backends.credentials import Credentials
-from foretype_inference.backends.servers.address import Address
+from foretype_inference.backends.servers.address import OPENAI_STYLE, Address
 from foretype_inference.backends.servers.failures import LoadingError, RequestError, ServerError
 from foretype_inference.backends.supervised import CLOSED, Supervised
 
@@ -63,7 +63,7 @@ class ServerBackend(Supervised["Session"]):
 
     async def generate(self, request: Request) -> AsyncGenerator[Event, None]:
         session = await self._answerer()
-        start = time.monotonic()
+        start, info = time.monotonic(), session.info
         try:
             async with aclosing(session.generate(request)) as events:
                 async for event in events:
@@ -81,6 +81,10 @@ class ServerBackend(Supervised["Session"]):
             if session.note_given_up(start) > DOUBT_SECONDS:
                 self._doubted.set()
             raise
+        finally:
+            if self._outcome is session and session.info != info:
+                self._state = None  # the answer has added a note, so say it again
+                self._report(State("ready", "Ready"))
 
     async def close(self) -> None:
         await super().close()
@@ -110,6 +114,7 @@ class ServerBackend(Supervised["Session"]):
 
     async def _open(self) -> "Session":
         await asyncio.to_thread(importlib.import_module, f"{__package__}.session")
+        from foretype_inference.backends.servers.guessed_text import load_or_guess
         from foretype_inference.backends.servers.link import Link
         from foretype_inference.backends.servers.model_text import ModelText
         from foretype_inference.backends.servers.session import Session
@@ -121,7 +126,8 @@ class ServerBackend(Supervised["Session"]):
                 loop.call_soon_threadsafe(self._report, state)
 
         if self._text is None:
-            self._text = await asyncio.to_thread(ModelText.load, self._options, report)
+            load = load_or_guess if self._address.product == OPENAI_STYLE else ModelText.load
+            self._text = await asyncio.to_thread(load, self._options, report)
         if self._link:
             await self._link.close()
         self._link = await asyncio.to_thread(lambda: Link(self._address, self._credentials()))

@@ -10,7 +10,7 @@ import httpx
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.backends.credentials import Credentials
-from foretype_inference.backends.servers.address import Address
+from foretype_inference.backends.servers.address import OPENAI_STYLE, Address
 from foretype_inference.backends.servers.failures import ServerError, refusal, unreachable
 
 PATIENCE_SECONDS = 60.0
@@ -69,7 +69,8 @@ class Link:
             yield
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             product, host = self.address.product, self.address.host
-            raise ServerError(f"The server at {host} does not answer as {product} does.") from None
+            kind = f"an {product}" if product == OPENAI_STYLE else product
+            raise ServerError(f"The server at {host} does not answer as {kind} does.") from None
 
     @asynccontextmanager
     async def _exchange(
@@ -115,8 +116,10 @@ class Link:
         if not (error := event.get("error")):
             return event
         code = error.get("code") if isinstance(error, dict) else None
-        status = code if isinstance(code, int) and 400 <= code < 600 else 500
-        raise refusal(self.address, status, json.dumps(error), self._has_key)
+        words = json.dumps(error)
+        unnumbered = 400 if "context length" in words else 500  # LM Studio gives no status
+        status = code if isinstance(code, int) and 400 <= code < 600 else unnumbered
+        raise refusal(self.address, status, words, self._has_key)
 
     async def _whole(self, response: httpx.Response) -> bytes:
         async with aclosing(self._lines(response)) as lines:

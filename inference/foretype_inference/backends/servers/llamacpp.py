@@ -2,14 +2,13 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from typing import Any
 from urllib.parse import urlencode
 
-from foretype_inference.backends.servers.server import Server
+from foretype_inference.backends.servers.server import Server, logprob_of
 from foretype_inference.prompt.pieces import Output
 
 _FAVOUR = 100  # added to a logit; the probabilities that come back are from before that
-_UNLIKELY = -100.0  # JSON has null for minus infinity
+_UNSCORED = {"logprob": 0.0, "top_logprobs": ()}
 
 
 class LlamaCpp(Server):
@@ -45,12 +44,11 @@ class LlamaCpp(Server):
                         yield Output(None)
                     continue
                 # Of the tokens that make one character, only the last is sent. So read the text.
-                for token in event.get("completion_probabilities", ()):
-                    data = self._bytes(token["id"]) and event["content"].encode()
-                    others = {bytes(t["bytes"]): _logprob(t) for t in token["top_logprobs"]}
-                    yield Output(data, _logprob(token), event["tokens_predicted"] - counted, others)
-                    counted = event["tokens_predicted"]
-
-
-def _logprob(token: Any) -> float:
-    return _UNLIKELY if token["logprob"] is None else max(_UNLIKELY, float(token["logprob"]))
+                data = self._bytes(event["tokens"][-1]) and event["content"].encode()
+                count, counted = event["tokens_predicted"] - counted, event["tokens_predicted"]
+                # A token that speculative decoding drafted comes with no probabilities.
+                (token,) = event.get("completion_probabilities") or [_UNSCORED]
+                others = {
+                    bytes(t["bytes"]): logprob_of(t["logprob"]) for t in token["top_logprobs"]
+                }
+                yield Output(data, logprob_of(token["logprob"]), count, others)

@@ -16,6 +16,8 @@ class ModelText:
     tokenizer: Tokenizer
     format: Format
     healer: Healer
+    is_guessed: bool = False  # if so, the tokenizer is not the model's, and has an id for each byte
+    why_guessed: str = ""  # if the user had named a model
 
     @classmethod
     def load(cls, options: ModelOptions, report: StateListener) -> Self:

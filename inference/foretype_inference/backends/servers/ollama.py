@@ -7,10 +7,12 @@ Hanging up on a whole reply stops the work safely.
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing
 from typing import Any
 
-from foretype_inference.backends.servers.server import Server
+from foretype_inference.backends.servers.server import NO_PROBABILITIES, Server
 from foretype_inference.backends.servers.spelling import JOINER, Speller
+from foretype_inference.backends.servers.stepping import one_by_one
 from foretype_inference.prompt.pieces import Output
 from foretype_inference.prompt.vocabulary import SPACE
 
@@ -30,6 +32,8 @@ _GREEDY = {
 
 
 class Ollama(Server):
+    streams = False
+
     async def models(self) -> dict[str, Any]:
         # Ollama would pass a cloud model's prompts on to another host.
         listed = (await self.link.ask("/api/tags"))["models"]
@@ -49,15 +53,28 @@ class Ollama(Server):
     async def write(
         self, ids: list[int], max_tokens: int, rivals: int = 0, among: Sequence[int] = ()
     ) -> AsyncGenerator[Output, None]:
+        async def fetch(ids: list[int], size: int) -> AsyncGenerator[Output, None]:
+            for output in self._outputs(await self._part(ids, size, rivals)):
+                yield output
+
         size = _FIRST_PART
-        while size := min(size, max_tokens):
+        while (size := min(size, max_tokens)) > 0:
             reply = await self._part(ids, size, rivals)
-            text, reason = reply["response"], reply.get("done_reason")
-            for piece, tokens in _by_token(text, reply.get("logprobs") or []):
-                yield self._output(piece, tokens)
-            if reason == "stop":
-                yield Output(None)
-            if reason != "length" or not text:
+            outputs, text = self._outputs(reply), reply["response"]
+            if size > 1 and _hides_a_token(reply, outputs):
+                text = ""
+                async with aclosing(one_by_one(fetch, self._tokenizer, ids, size)) as steps:
+                    async for output in steps:
+                        yield output
+                        if output.data is None:
+                            return
+                        text += output.data.decode()
+            else:
+                for output in outputs:
+                    yield output
+                if reply.get("done_reason") != "length":
+                    return
+            if not text:
                 return
             ids = ids + self._tokenizer.encode(text, bare=True)
             max_tokens, size = max_tokens - size, min(2 * size, _LONGEST_PART)
@@ -75,15 +92,26 @@ class Ollama(Server):
         }
         return await self.link.ask("/api/generate", body)
 
+    def _outputs(self, reply: Any) -> list[Output]:
+        text, scores = reply["response"], reply.get("logprobs") or []
+        if text and not scores:
+            self.has_probabilities = False
+            self.note(NO_PROBABILITIES)
+        outputs = [self._output(piece, tokens) for piece, tokens in _by_token(text, scores)]
+        return outputs + [Output(None)] * (reply.get("done_reason") == "stop")
+
     def _output(self, text: str, tokens: list[Any]) -> Output:
-        if not tokens and not self.notes:
-            self.notes = ("This Ollama gives no probabilities, so nothing is healed or held back.",)
         logprob = sum(float(token["logprob"]) for token in tokens)
         if len(tokens) <= 1 and text.strip() in self._tokenizer.markers:
             return Output(None, logprob)
         top = tokens[0].get("top_logprobs", ()) if tokens else ()
         others = {token["token"].encode(): float(token["logprob"]) for token in top}
-        return Output(text.replace(JOINER, "").encode(), logprob, max(1, len(tokens)), others)
+        count = len(tokens)
+        if not count or (
+            count == 1 and not text.isascii()
+        ):  # only a character's last may be listed
+            count = len(self._tokenizer.encode(text, bare=True))
+        return Output(text.replace(JOINER, "").encode(), logprob, max(1, count), others)
 
     def _read_vocabulary(self, facts: dict[str, Any]) -> Speller:
         spellings, ours = facts["tokenizer.ggml.tokens"], self._tokenizer
@@ -99,6 +127,12 @@ class Ollama(Server):
         reserved = {t: spellings[t] for t, kind in enumerate(kinds) if kind in _RESERVED_KINDS}
         sentencepiece = facts.get("tokenizer.ggml.model") == "llama"
         return Speller(ours, reserved, facts.get("tokenizer.ggml.add_bos_token", sentencepiece))
+
+
+def _hides_a_token(reply: Any, outputs: list[Output]) -> bool:
+    """From 0.30 on, a marker that the model wrote is counted, but is in neither text nor list."""
+    is_listed = reply.get("logprobs") or not reply["response"]
+    return bool(is_listed) and reply.get("eval_count", 0) > sum(it.tokens for it in outputs)
 
 
 def _by_token(text: str, tokens: list[Any]) -> Iterator[tuple[str, list[Any]]]:

@@ -9,11 +9,13 @@ from itertools import takewhile
 from typing import Self
 
 from foretype_inference.api import Event, Finished, ModelInfo, ModelOptions, Request, Started
+from foretype_inference.backends.servers.address import OPENAI_STYLE
 from foretype_inference.backends.servers.failures import ServerError
 from foretype_inference.backends.servers.link import Link
 from foretype_inference.backends.servers.llamacpp import LlamaCpp
 from foretype_inference.backends.servers.model_text import ModelText
 from foretype_inference.backends.servers.ollama import Ollama
+from foretype_inference.backends.servers.openai import OpenAi
 from foretype_inference.backends.servers.retyping import (
     Place,
     is_whole,
@@ -21,13 +23,21 @@ from foretype_inference.backends.servers.retyping import (
     places_of,
     retype,
 )
+from foretype_inference.backends.servers.rewriting import after, without_last_word
 from foretype_inference.backends.servers.server import Server
+from foretype_inference.backends.servers.stepping import with_probabilities
 from foretype_inference.backends.servers.vllm import Vllm
 from foretype_inference.model.limits import settle_limits
 from foretype_inference.prompt.builder import Prompt, PromptBuilder
-from foretype_inference.prompt.pieces import RIVALS, Output, PieceWriter, may_start
+from foretype_inference.prompt.pieces import Output, PieceWriter, may_start
 
-_SERVERS: dict[str, type[Server]] = {"vLLM": Vllm, "llama.cpp": LlamaCpp, "Ollama": Ollama}
+_SERVERS: dict[str, type[Server]] = {
+    "vLLM": Vllm,
+    "llama.cpp": LlamaCpp,
+    "Ollama": Ollama,
+    OPENAI_STYLE: OpenAi,
+}
+_BYTES_A_TOKEN = 3  # of code, on the low side
 _WORTH_WARMING = 32  # new tokens; fewer cost the next request less than a request of their own
 _MOST_BLANK_TOKENS = 4  # each costs a request, where the answer's start is steered
 _REMEMBERED_PROMPTS = 4
@@ -37,19 +47,22 @@ _REMEMBERED_SECONDS = 240.0  # Ollama unloads an idle model after 300
 class Session:
     @classmethod
     async def open(cls, link: Link, text: ModelText, options: ModelOptions) -> Self:
-        server = _SERVERS[link.address.product](link, text)
+        server = _SERVERS[link.address.product](link, text, options)
         with link.expecting_its_form():
             await server.open()
-        session = await asyncio.to_thread(cls, server, options)
+        session = await asyncio.to_thread(cls, server)
         await session.try_out()
         return session
 
-    def __init__(self, server: Server, options: ModelOptions) -> None:
+    def __init__(self, server: Server) -> None:
         self._server = server
-        self._limits = settle_limits(options, server.context)
-        self._builder = PromptBuilder(
-            server.text.tokenizer, server.text.format, self._limits.token_budget
-        )
+        self._limits = settle_limits(server.options, server.context)
+        self._ids_a_token = _BYTES_A_TOKEN if server.text.is_guessed else 1
+        budget = self._limits.token_budget
+        room = budget * self._ids_a_token
+        if server.context:  # in dense text, each byte is a token
+            room = max(budget, min(room, server.context * 3 // 4))
+        self._builder = PromptBuilder(server.text.tokenizer, server.text.format, room)
         self._computed: deque[tuple[float, list[int]]] = deque(maxlen=_REMEMBERED_PROMPTS)
         self._heard_at = time.monotonic()  # when the server last wrote a token
         self._silence = 0.0  # seconds that requests have waited in vain since then
@@ -59,7 +72,8 @@ class Session:
     def info(self) -> ModelInfo:
         server = self._server
         return ModelInfo(
-            model=server.text.name,
+            # The threshold learns by this name, and answers that count as certain would skew it.
+            model=server.text.name if server.has_probabilities else server.name,
             format=server.text.format.name,
             infill=server.text.format.infill,
             device=server.link.address.host,
@@ -95,7 +109,8 @@ class Session:
         if not request.headroom:
             self._latest = prompt.ids or self._latest
         reused = self._reused(prompt.ids)
-        yield Started(len(prompt.ids) + len(prompt.taken_back), reused)
+        size = len(prompt.ids) + len(prompt.taken_back)
+        yield Started(size // self._ids_a_token, reused // self._ids_a_token)
         with self._server.link.expecting_its_form():
             if request.max_tokens:
                 async with aclosing(self._answer(request, prompt, places)) as events:
@@ -103,13 +118,20 @@ class Session:
                         yield event
                 return
             # A window that is yet to come could push the present one out of the server's cache.
-            if len(prompt.ids) - reused >= _WORTH_WARMING and not request.headroom:
+            if (
+                len(prompt.ids) - reused >= _WORTH_WARMING * self._ids_a_token
+                and not request.headroom
+            ):
                 await self._compute(prompt.ids)
         yield Finished("limit")
 
-    def _prepare(self, request: Request) -> tuple[Prompt, list[Place]]:
+    def _prepare(self, request: Request) -> tuple[Prompt, list[Place] | None]:
+        """With None for the places, it is the last word that is healed."""
+        text = self._server.text
+        if text.is_guessed or not self._server.has_probabilities:
+            return without_last_word(request, self._builder, text.tokenizer), None
         prompt = self._builder.build(request)
-        return prompt, places_of(prompt, self._server.text) if request.max_tokens else []
+        return prompt, places_of(prompt, text) if request.max_tokens else []
 
     async def _compute(self, ids: list[int]) -> None:
         async with aclosing(self._server.write(ids, 1)) as outputs:
@@ -118,7 +140,7 @@ class Session:
         self._remember(ids)
 
     async def _answer(
-        self, request: Request, prompt: Prompt, places: list[Place]
+        self, request: Request, prompt: Prompt, places: list[Place] | None
     ) -> AsyncGenerator[Event, None]:
         """Turn outputs into text, until the model or a limit ends it."""
         writer = PieceWriter(self._server.text.tokenizer, request)
@@ -132,11 +154,22 @@ class Session:
             yield event
 
     async def _outputs(
-        self, request: Request, prompt: Prompt, places: list[Place]
+        self, request: Request, prompt: Prompt, places: list[Place] | None
     ) -> AsyncGenerator[Output, None]:
         """What healing adds to the prefix, then the greedy rest."""
         server = self._server
-        healed, output = await retype(prompt, places, server)
+        is_steered = request.avoid is not None and server.has_probabilities
+        if places is None and prompt.retype:
+            written = self._write(prompt, prompt.ids, request.max_tokens + len(prompt.retype))
+            async with aclosing(after(prompt.retype, written)) as outputs:
+                first = await anext(outputs, None)
+                start = (first.data or b"").strip(b" \t") if first else b""
+                if first and (not is_steered or (start.strip() and may_start(request, start))):
+                    yield first
+                    async for output in outputs:
+                        yield output
+                    return
+        healed, output = await retype(prompt, places or [], server)
         if places:
             self._remember(prompt.ids)
         if output.data and not may_start(request, output.data):
@@ -144,16 +177,23 @@ class Session:
         yield output
         ids = prompt.ids + healed
         wanted = request.max_tokens - output.tokens
-        if server.context:
-            wanted = min(wanted, server.context - len(ids))
-        for _ in range(min(wanted, _MOST_BLANK_TOKENS) if request.avoid is not None else 0):
+        for _ in range(min(wanted, _MOST_BLANK_TOKENS) if is_steered else 0):
             if (output.data or b"").strip():
                 break
             yield (output := await self._allowed_start(request, ids))
             ids = ids + server.text.tokenizer.encode((output.data or b"").decode(), bare=True)
             wanted -= 1
+        async with aclosing(self._write(prompt, ids, wanted)) as outputs:
+            async for output in outputs:
+                yield output
+
+    async def _write(
+        self, prompt: Prompt, ids: list[int], wanted: int
+    ) -> AsyncGenerator[Output, None]:
+        if context := self._server.context:
+            wanted = min(wanted, context - len(ids))
         if wanted > 0:
-            async with aclosing(server.write(ids, wanted, RIVALS)) as outputs:
+            async with aclosing(with_probabilities(self._server, ids, wanted)) as outputs:
                 async for output in outputs:
                     self._remember(prompt.ids)
                     yield output
