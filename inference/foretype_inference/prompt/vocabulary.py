@@ -20,7 +20,7 @@ _UNLISTED = (
     *(f"<|{name}|>" for name in ("fim_prefix", "fim_suffix", "fim_middle", "file_separator")),
     "<|endoftext|>",
 )
-_CODELLAMA = (
+CODELLAMA = (
     *(f"▁<{name}" for name in ("PRE>", "SUF>", "MID>", "SU", "SUF", "PRE", "M", "MID", "E", "EOT")),
     *(SPACE + "<EOT>" * count for count in range(1, 7)),
 )
@@ -48,7 +48,7 @@ def control_spellings(stock: tokenizers.Tokenizer, named: list[str]) -> dict[int
         for token, added in stock.get_added_tokens_decoder().items()
         if not is_whitespace(added)
     }
-    codellama = _CODELLAMA if stock.token_to_id("▁<EOT>") is not None else ()
+    codellama = CODELLAMA if stock.token_to_id("▁<EOT>") is not None else ()
     for spelling in (*named, *_UNLISTED, *codellama):
         if (token := stock.token_to_id(spelling)) is not None:
             controls[token] = spelling

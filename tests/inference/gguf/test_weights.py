@@ -92,26 +92,29 @@ def wide(saved, tmp_path_factory):
 @pytest.mark.parametrize(
     ("kind", "weights", "rounding"),
     [
-        ("BF16", "int8", 0.02),
-        ("Q8_0", "int8", 0.04),
-        ("Q6_K", "int8", 0.1),
-        ("Q5_0", "int8", 0.25),
-        ("Q5_K_M", "int8", 0.25),
-        ("Q4_0", "int4", 0.45),
-        ("Q4_K_M", "int4", 0.45),
-        ("Q3_K_S", "int8", 0.7),
-        ("Q2_K", "int8", 1),
+        ("BF16", "int8", 0.003),
+        ("Q8_0", "int8", 0.007),
+        ("Q6_K", "int8", 0.025),
+        ("Q5_0", "int8", 0.05),
+        ("Q5_K_M", "int8", 0.05),
+        ("Q4_0", "int4", 0.1),
+        ("Q4_K_M", "int4", 0.1),
+        ("Q3_K_S", "int8", 0.2),
+        ("Q2_K", "int8", 0.35),
     ],
 )
 def test_a_quantized_file_loses_little_more(wide, tmp_path, kind, weights, rounding):
     model, whole = wide
     llama_tool("llama-quantize", whole, path := tmp_path / "a.gguf", kind, 1)
     exact = logits_of(model_on("torch", path), TOKENS)
-    assert error(exact, reference_logits(model, TOKENS)) < rounding
+    checkpoint = open_checkpoint(path)
+    for name, weight in model.named_parameters():
+        read = checkpoint.tensor(name, tuple(weight.shape)).whole()
+        assert error(read.flatten(), weight.flatten()) < rounding, name
     for kernel_set in NATIVE_SETS:
         ours = model_on(kernel_set, path, weights="auto")
         assert ours.kernels.weights == weights
-        assert error(logits_of(ours, TOKENS), exact) < 0.06
+        assert error(logits_of(ours, TOKENS), exact) < tolerance(kernel_set)
     if weights == "int4":
         assert packed_path(path, weights).stat().st_size < 1.25 * path.stat().st_size
 

@@ -9,7 +9,7 @@ from tokenizers import pre_tokenizers as splits
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.prompt.tokenizer import Tokenizer
-from foretype_inference.prompt.vocabulary import SPACE
+from foretype_inference.prompt.vocabulary import CODELLAMA, SPACE
 
 _NORMAL, _UNKNOWN, _CONTROL, _ADDED, _UNUSED = range(1, 6)
 _LONGEST_PIECE = 256  # characters; finding a piece's merges is quadratic in them
@@ -77,7 +77,9 @@ def tokenizer_of(values: dict[str, Any]) -> Tokenizer:
     }
     if is_sentencepiece := own["model"] == "llama":
         scores = own["scores"].tolist()
-        merges = _merges_by_score({it: scores[i] for it, i in ids.items() if kinds[i] == _NORMAL})
+        markers = CODELLAMA if "▁<EOT>" in ids else ()  # files list them as text
+        texts = (it for it, token in ids.items() if kinds[token] == _NORMAL and it not in markers)
+        merges = _merges_by_score({it: scores[ids[it]] for it in texts})
         model = models.BPE(ids, merges, unk_token=settings.get("unk_token"), byte_fallback=True)
         steps = [normalizers.Prepend(SPACE)] * bool(own.get("add_space_prefix", True))
         stock = tokenizers.Tokenizer(model)
@@ -102,8 +104,11 @@ def tokenizer_of(values: dict[str, Any]) -> Tokenizer:
 
 
 def _merges_by_score(scores: dict[str, float]) -> list[Any]:
-    """SentencePiece joins first the neighbours that make the piece of the highest score."""
-    ranked = sorted(scores, key=lambda piece: (-scores[piece], len(piece)))
+    """SentencePiece joins first the neighbours that make the piece of the highest score.
+
+    Of equal scores, as runs of spaces have, it takes the leftmost, and so lengthens a run first.
+    """
+    ranked = sorted(scores, key=lambda piece: (-scores[piece], -len(piece)))
     return [
         (piece[:at], piece[at:])
         for piece in ranked
