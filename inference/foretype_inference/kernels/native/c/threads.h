@@ -20,7 +20,11 @@ typedef volatile LONG Counter;
 #define lock_drop(lock) ReleaseSRWLockExclusive(lock)
 #define signal_wait(signal, lock) SleepConditionVariableSRW(signal, lock, INFINITE, 0)
 #define signal_all(signal) WakeAllConditionVariable(signal)
+#ifdef _MSC_VER
 #define counter_get(counter) ReadAcquire(counter)
+#else /* MinGW's headers lack it */
+#define counter_get(counter) __atomic_load_n(counter, __ATOMIC_SEQ_CST)
+#endif
 #define counter_set(counter, value) InterlockedExchange(counter, value)
 #define counter_add(counter, amount) InterlockedExchangeAdd(counter, amount)
 #define counter_swap(counter, old, value) (InterlockedCompareExchange(counter, value, old) == (old))
