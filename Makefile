@@ -27,9 +27,8 @@ lint: $(INSTALLED) $(NODE_MODULES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	cd $(VSCODE) && npm run lint
-	include=$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))'); \
 	for source in $(KERNELS)/*.c; do \
-		$(CC) -O2 -Wall -Wextra -Werror -isystem "$$include" -c $$source -o /dev/null || exit 1; \
+		$(CC) -O2 -Wall -Wextra -Werror -c $$source -o /dev/null || exit 1; \
 	done
 
 # A release wheel in dist/. It carries the built VS Code extension, so its users need no Node.js.

@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
@@ -12,7 +14,20 @@ C_FOLDER = Path("inference/foretype_inference/kernels/native/c")
 
 
 class BuildKernels(build_ext):
-    """No -march: the library chooses its instruction set at run time, so a wheel can travel."""
+    """A plain C library for ctypes, which needs neither Python's headers nor its library.
+
+    No -march: the library chooses its instruction set at run time, so a wheel can travel.
+    """
+
+    def get_ext_filename(self, fullname: str) -> str:
+        suffix = ".pyd" if sys.platform == "win32" else ".so"
+        return str(Path(*fullname.split("."))) + suffix
+
+    def get_export_symbols(self, extension: Extension) -> None:
+        """There is no PyInit function, and any list would make MinGW export nothing else."""
+
+    def get_libraries(self, extension: Extension) -> list[str]:
+        return []
 
     def build_extension(self, extension: Extension) -> None:
         if self.compiler.compiler_type == "msvc":
@@ -21,6 +36,13 @@ class BuildKernels(build_ext):
             extension.extra_compile_args = ["-O3", "-pthread"]
             extension.extra_link_args = ["-pthread", "-lm"]
         super().build_extension(extension)
+
+
+class ForAnyPython(bdist_wheel):
+    """The library is tied to a system, but to no version or build of Python."""
+
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
 
 
 class BundleClients(build_py):
@@ -49,10 +71,8 @@ setup(
             "foretype_inference.kernels.native._library",
             sources=c_files("*.c"),
             depends=c_files("*.h"),
-            py_limited_api=True,
             optional=True,  # with no compiler the install succeeds, and the engine runs on torch
         )
     ],
-    cmdclass={"build_ext": BuildKernels, "build_py": BundleClients},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    cmdclass={"build_ext": BuildKernels, "build_py": BundleClients, "bdist_wheel": ForAnyPython},
 )

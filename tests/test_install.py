@@ -96,7 +96,7 @@ def test_a_release_wheel_has_native_kernels_and_every_client(repository, tmp_pat
     (repository / "editors/vscode/node_modules/large.js").touch()
     build = ("-m", "build", "--no-isolation", "-o", "dist", repository)  # by way of the sdist
     run(sys.executable, *build, cwd=tmp_path, FORETYPE_VSIX=str(built))
-    [wheel] = tmp_path.glob("dist/foretype-*-cp311-abi3-*.whl")
+    [wheel] = tmp_path.glob("dist/foretype-*-py3-none-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = [name.partition("/bundled/")[2] for name in archive.namelist()]
     tracked = run("git", "ls-files", cwd=repository / "editors").stdout.splitlines()

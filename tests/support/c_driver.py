@@ -16,9 +16,8 @@ def build_driver(folder, compiler, flags):
         subprocess.run([compiler, *flags, f"-I{SOURCES}", "-c", source, "-o", target], check=True)
         return target
 
-    sources = [path for path in SOURCES.glob("*.c") if path.name != "module.c"]
     with ThreadPoolExecutor() as threads:
-        objects = list(threads.map(compile_one, [*sources, DRIVER]))
+        objects = list(threads.map(compile_one, [*SOURCES.glob("*.c"), DRIVER]))
     driver = folder / "driver"
     subprocess.run([compiler, *flags, *objects, "-pthread", "-lm", "-o", driver], check=True)
     return driver

@@ -1,12 +1,13 @@
 """The compiled library, through ctypes. The structures mirror c/kernels.h."""
 
 import ctypes
-import importlib.util
 import itertools
+import sys
 import weakref
 from ctypes import c_char_p, c_float, c_int32, c_void_p
 from enum import IntEnum
 from functools import cache
+from pathlib import Path
 
 LANES = 16
 BLOCK = 32
@@ -77,5 +78,6 @@ class Library:
 @cache
 def installed_library() -> Library | None:
     """None where the install had no C compiler."""
-    spec = importlib.util.find_spec(f"{__package__}._library")
-    return Library(spec.origin) if spec and spec.origin else None
+    # By the exact name that setup.py gives it: an older build may lie beside it under another.
+    file = Path(__file__).with_name("_library.pyd" if sys.platform == "win32" else "_library.so")
+    return Library(str(file)) if file.is_file() else None
