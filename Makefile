@@ -6,6 +6,17 @@ INSTALLED := $(VENV)/.installed
 VSCODE := editors/vscode
 NODE_MODULES := $(VSCODE)/node_modules/.package-lock.json
 
+# The system's compiler links against this machine's glibc, and zig against any. This is torch's
+# floor too. auditwheel gives the tag only if the library's symbols bear it out.
+ifeq ($(shell uname -s),Linux)
+GLIBC := 2.28
+MACHINE := $(shell uname -m)
+MANYLINUX := manylinux_$(subst .,_,$(GLIBC))_$(MACHINE)
+WHEEL_CC := python -m ziglang cc -target $(MACHINE)-linux-gnu.$(GLIBC)
+# Python's own flags may name this machine's processor and folders.
+PORTABLE := CC="$(WHEEL_CC)" CFLAGS=-g0 LDSHARED="$(WHEEL_CC) -shared -s" LDFLAGS=
+endif
+
 export PATH := $(abspath $(BIN)):$(abspath .tools/bin):$(PATH)
 
 .PHONY: demo quick test lint tools wheel
@@ -31,10 +42,17 @@ lint: $(INSTALLED) $(NODE_MODULES)
 		$(CC) -O2 -Wall -Wextra -Werror -c $$source -o /dev/null || exit 1; \
 	done
 
-# A release wheel in dist/. It carries the built VS Code extension, so its users need no Node.js.
+# A release wheel in dist/. It carries the kernels and the built VS Code extension, so its users
+# need no compiler and no Node.js.
 wheel: $(INSTALLED) $(NODE_MODULES)
 	cd $(VSCODE) && npm run package
-	FORETYPE_VSIX="$(CURDIR)/$(VSCODE)/foretype.vsix" $(BIN)/python -m build
+	rm -f dist/foretype-*
+	FORETYPE_REQUIRE_KERNELS=1 FORETYPE_VSIX="$(CURDIR)/$(VSCODE)/foretype.vsix" $(PORTABLE) \
+		$(BIN)/python -m build --no-isolation
+ifdef MANYLINUX
+	$(BIN)/auditwheel repair --plat $(MANYLINUX) --only-plat --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+endif
 
 # The outside programs that tests drive, and real code to fit. Without them, those tests skip.
 tools: .tools/.installed .tools/sources/.unpacked

@@ -71,7 +71,8 @@ setup(
             "foretype_inference.kernels.native._library",
             sources=c_files("*.c"),
             depends=c_files("*.h"),
-            optional=True,  # with no compiler the install succeeds, and the engine runs on torch
+            # With no compiler an install succeeds, and the engine runs on torch. A release fails.
+            optional=not os.environ.get("FORETYPE_REQUIRE_KERNELS"),
         )
     ],
     cmdclass={"build_ext": BuildKernels, "build_py": BundleClients, "bdist_wheel": ForAnyPython},
