@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 KERNELS := inference/foretype_inference/kernels/native/c
 INSTALLED := $(VENV)/.installed
+UNFINISHED := $(VENV)/.unfinished
 VSCODE := editors/vscode
 NODE_MODULES := $(VSCODE)/node_modules/.package-lock.json
 
@@ -73,7 +74,11 @@ $(NODE_MODULES): $(VSCODE)/package-lock.json
 	cd $(VSCODE) && npm ci
 
 # The install compiles the kernels, so it is done again when they change.
+# An environment that we began and never finished may lack pip or have the wrong Python, so it goes.
 $(INSTALLED): pyproject.toml setup.py vendor/constraints.txt $(wildcard $(KERNELS)/*.[ch])
+	if test -e $(UNFINISHED); then rm -rf $(VENV); fi
+	test -e $(VENV) || { mkdir -p $(VENV) && touch $(UNFINISHED); }
 	test -d $(BIN) || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --constraint vendor/constraints.txt --editable '.[dev]'
+	rm -f $(UNFINISHED)
 	touch $@
