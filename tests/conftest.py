@@ -10,12 +10,15 @@ from support.workers import watched_folder
 OUTSIDE_PATHS = (
     "tests/editors/",
     "tests/inference/kernels/test_arm.py",
+    "tests/inference/kernels/test_cross_compiling.py",
     "tests/inference/kernels/test_sanitizers.py",
     "tests/inference/servers/",
     "tests/inference/team/",
     "tests/lsp/completion/test_true_text.py",
     "tests/lsp/installation/",
+    "tests/test_dependencies.py",
     "tests/test_install.py",
+    "tests/test_make.py",
 )
 # And those that run a benchmark, train a model or sit out a deadline.
 SLOW_PATHS = (
