@@ -2,12 +2,15 @@
 
 import json
 import os
+import platform
+import re
 import shlex
 import shutil
 import site
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 import zipfile
 from pathlib import Path
@@ -15,7 +18,7 @@ from pathlib import Path
 import pytest
 
 from support.checkpoints import tiny_checkpoint
-from support.newcomer import Newcomer, program
+from support.newcomer import Newcomer, program, write_script
 
 CHECKOUT = Path(__file__).parent.parent
 
@@ -47,20 +50,53 @@ def repository(tmp_path_factory):
     return copy
 
 
-def install(requirement, folder, **variables):
-    """In a new environment that borrows this one's dependencies, but not its Foretype."""
-    home = folder / "environment"
-    venv.create(home)
+def lend_dependencies(home):
+    """Lets an environment use this one's dependencies. Gives its Python."""
     paths = sysconfig.get_paths("venv", vars={"base": home, "platbase": home})
     Path(paths["purelib"], "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    python, foretype = Path(paths["scripts"], "python"), Path(paths["scripts"], "foretype")
+    return Path(paths["scripts"], "python")
+
+
+def assert_has_its_own_foretype(python):
+    for package in ("foretype_lsp", "foretype_inference"):
+        where = run(python, "-c", f"import {package}; print({package}.__file__)", cwd=python.parent)
+        assert Path(where.stdout.strip()).is_relative_to(python.parents[1])
+
+
+def install(requirement, folder, **variables):
+    venv.create(folder / "environment")
+    python = lend_dependencies(folder / "environment")
     offline = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
     pip = ("pip", "install", "--ignore-installed", *offline, requirement)
     run(python, "-m", *pip, cwd=folder, **variables)
-    for package in ("foretype_lsp", "foretype_inference"):
-        where = run(python, "-c", f"import {package}; print({package}.__file__)", cwd=folder)
-        assert Path(where.stdout.strip()).is_relative_to(home)
-    return foretype
+    assert_has_its_own_foretype(python)
+    return python.with_name("foretype")
+
+
+def install_as_a_tool(wheel, folder):
+    """With the README's command, less the downloads. Gives the command that it puts on PATH."""
+    uv = pytest.importorskip("uv").find_uv_bin()
+    needs = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (folder / "lent.txt").write_text("\n".join(re.split("[^\\w-]", need)[0] for need in needs))
+    [line] = re.findall(r"^uv (tool install .*?) \.\s", (CHECKOUT / "README.md").read_text(), re.M)
+    offline = ("--offline", "--no-cache", "--excludes", "lent.txt", "--python", sys.executable)
+    places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "commands")}
+    run(uv, *line.split(), *offline, wheel, cwd=folder, **places)
+    assert_has_its_own_foretype(lend_dependencies(folder / "tools/foretype"))
+    return folder / "commands/foretype"
+
+
+def make_wheel(repository, folder, status=0):
+    """With this environment's tools, which it does not install again, and a stand-in for npm."""
+    if sys.platform == "linux":
+        pytest.importorskip("ziglang")
+        pytest.importorskip("auditwheel")
+    with zipfile.ZipFile(built := folder / "built.vsix", "w") as package:
+        package.writestr("extension/package.json", "{}")
+    write_script(folder / "npm", f"cp {shlex.quote(str(built))} foretype.vsix")
+    make = (program("make"), "wheel", f"VENV={sys.prefix}", "INSTALLED=", "NODE_MODULES=")
+    path = os.pathsep.join([str(folder), *os.get_exec_path()])
+    return run(*make, cwd=repository, status=status, PATH=path)
 
 
 def complete(foretype, folder):
@@ -90,24 +126,33 @@ def extension_of(user):
 
 
 def test_a_release_wheel_has_native_kernels_and_every_client(repository, tmp_path):
-    with zipfile.ZipFile(built := tmp_path / "built.vsix", "w") as package:
-        package.writestr("extension/package.json", "{}")
     (repository / "editors/vscode/node_modules").mkdir()
     (repository / "editors/vscode/node_modules/large.js").touch()
-    build = ("-m", "build", "--no-isolation", "-o", "dist", repository)  # by way of the sdist
-    run(sys.executable, *build, cwd=tmp_path, FORETYPE_VSIX=str(built))
-    [wheel] = tmp_path.glob("dist/foretype-*-py3-none-*.whl")
+    make_wheel(repository, tmp_path)
+    [wheel] = repository.glob("dist/*.whl")
+    if sys.platform == "linux":
+        assert wheel.name.endswith(f"-py3-none-manylinux_2_28_{platform.machine()}.whl")
     with zipfile.ZipFile(wheel) as archive:
-        names = [name.partition("/bundled/")[2] for name in archive.namelist()]
+        names = [name.partition("/bundled/")[2] for name in archive.namelist() if name[-1] != "/"]
     tracked = run("git", "ls-files", cwd=repository / "editors").stdout.splitlines()
     assert set(filter(None, names)) == {*tracked, "vscode/foretype.vsix"}
 
-    foretype = install(wheel, tmp_path)
-    assert complete(foretype, tmp_path)[0].startswith("native")
-    user = user_of(foretype, tmp_path)
+    foretype = install_as_a_tool(wheel, tmp_path)
+    user = user_of(foretype.resolve(), tmp_path)
     for editor in ("vscode", "nvim", "jetbrains"):
-        user.foretype("setup", editor)  # with no npm on PATH
+        user.run(foretype, "setup", editor, PATH=str(user.bin))  # with no npm on PATH
     assert extension_of(user)["extension/package.json"] == b"{}"
+    (tmp_path / "model").mkdir()
+    user.use_model(tiny_checkpoint(tmp_path / "model"))
+    assert "native-" in user.run(foretype, "doctor", PATH=str(user.bin)).stdout
+
+
+def test_no_release_wheel_is_made_without_the_kernels(repository, tmp_path):
+    broken = shutil.copytree(repository, tmp_path / "broken", symlinks=True)
+    first = min(broken.glob("inference/**/native/c/*.c"))
+    first.write_text("#error does not compile\n")
+    assert "does not compile" in make_wheel(broken, tmp_path, status=2).stderr
+    assert not [*broken.glob("dist/*.whl")]
 
 
 def test_a_git_url_has_native_kernels_and_builds_the_extension(repository, tmp_path):

@@ -19,6 +19,10 @@ _SHORT_LINE_TOKENS = 8
 _PROOF_REMEDY = (
     "Triton needs a C compiler and Python's headers. Otherwise, please send us this report."
 )
+_KERNELS_REMEDY = (
+    "Install Foretype from a release wheel. Or install a C compiler, "
+    "then Foretype again with uv's --no-cache --reinstall or pip's --no-cache-dir."
+)
 _LOADING_REMEDY = (
     "Check the settings model and device. A model's first start needs the network, "
     "unless `model` names a folder; smollm2-135m is the smallest preset."
@@ -83,8 +87,7 @@ class Checkup:
             self.problems.append(Problem(str(error), self._model_remedy()))
         if self._lacks_kernels():
             message = "The native kernels were not built, so a model on the CPU runs slowly."
-            remedy = "Install a C compiler, then install Foretype again with pip's --no-cache-dir."
-            self.problems.append(Problem(message, remedy))
+            self.problems.append(Problem(message, _KERNELS_REMEDY))
         speed, deadline = self.trial.speed(), self.settings.deadline
         if speed and speed.token_ms and 0 < deadline < _SHORT_LINE_TOKENS * speed.token_ms:
             message = f"Even a short line takes longer than the deadline of {deadline} ms."
