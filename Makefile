@@ -3,8 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 KERNELS := inference/foretype_inference/kernels/native/c
 INSTALLED := $(VENV)/.installed
+UNFINISHED := $(VENV)/.unfinished
 VSCODE := editors/vscode
 NODE_MODULES := $(VSCODE)/node_modules/.package-lock.json
+
+# The system's compiler links against this machine's glibc, and zig against any. This is torch's
+# floor too. auditwheel gives the tag only if the library's symbols bear it out.
+ifeq ($(shell uname -s),Linux)
+GLIBC := 2.28
+MACHINE := $(shell uname -m)
+MANYLINUX := manylinux_$(subst .,_,$(GLIBC))_$(MACHINE)
+WHEEL_CC := python -m ziglang cc -target $(MACHINE)-linux-gnu.$(GLIBC)
+# Python's own flags may name this machine's processor and folders.
+PORTABLE := CC="$(WHEEL_CC)" CFLAGS=-g0 LDSHARED="$(WHEEL_CC) -shared -s" LDFLAGS=
+endif
 
 export PATH := $(abspath $(BIN)):$(abspath .tools/bin):$(PATH)
 
@@ -27,15 +39,21 @@ lint: $(INSTALLED) $(NODE_MODULES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	cd $(VSCODE) && npm run lint
-	include=$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))'); \
 	for source in $(KERNELS)/*.c; do \
-		$(CC) -O2 -Wall -Wextra -Werror -isystem "$$include" -c $$source -o /dev/null || exit 1; \
+		$(CC) -O2 -Wall -Wextra -Werror -c $$source -o /dev/null || exit 1; \
 	done
 
-# A release wheel in dist/. It carries the built VS Code extension, so its users need no Node.js.
+# A release wheel in dist/. It carries the kernels and the built VS Code extension, so its users
+# need no compiler and no Node.js.
 wheel: $(INSTALLED) $(NODE_MODULES)
 	cd $(VSCODE) && npm run package
-	FORETYPE_VSIX="$(CURDIR)/$(VSCODE)/foretype.vsix" $(BIN)/python -m build
+	rm -f dist/foretype-*
+	FORETYPE_REQUIRE_KERNELS=1 FORETYPE_VSIX="$(CURDIR)/$(VSCODE)/foretype.vsix" $(PORTABLE) \
+		$(BIN)/python -m build --no-isolation
+ifdef MANYLINUX
+	$(BIN)/auditwheel repair --plat $(MANYLINUX) --only-plat --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+endif
 
 # The outside programs that tests drive, and real code to fit. Without them, those tests skip.
 tools: .tools/.installed .tools/sources/.unpacked
@@ -56,7 +74,11 @@ $(NODE_MODULES): $(VSCODE)/package-lock.json
 	cd $(VSCODE) && npm ci
 
 # The install compiles the kernels, so it is done again when they change.
+# An environment that we began and never finished may lack pip or have the wrong Python, so it goes.
 $(INSTALLED): pyproject.toml setup.py vendor/constraints.txt $(wildcard $(KERNELS)/*.[ch])
+	if test -e $(UNFINISHED); then rm -rf $(VENV); fi
+	test -e $(VENV) || { mkdir -p $(VENV) && touch $(UNFINISHED); }
 	test -d $(BIN) || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --constraint vendor/constraints.txt --editable '.[dev]'
+	rm -f $(UNFINISHED)
 	touch $@
