@@ -1,5 +1,6 @@
 """What a vocabulary's entries stand for: bytes of text, or a control marker."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable
 
@@ -28,7 +29,8 @@ _BYTE_FALLBACK = re.compile(r"<0x([0-9A-F]{2})>")
 
 # Byte-level BPE writes a printable byte as itself, and the others as U+0100 onward.
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_TO_LATIN_1 = {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABLE)}
+_TO_BYTES = {byte: byte for byte in range(256)}
+_TO_BYTES |= {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABLE)}
 
 
 def marker_like(pieces: Iterable[str]) -> set[str]:
@@ -71,7 +73,7 @@ def token_bytes(
 
 
 def _byte_level_bytes(piece: str) -> bytes:
-    return piece.translate(_TO_LATIN_1).encode("latin-1", "ignore")
+    return codecs.charmap_encode(piece, "ignore", _TO_BYTES)[0]
 
 
 def _sentencepiece_bytes(piece: str) -> bytes:
