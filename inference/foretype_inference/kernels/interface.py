@@ -49,7 +49,7 @@ class Matrix:
     columns: int
     values: Array
     scales: Array | None = None
-    tops: Array | None = None  # these two are the native set's: see c/kernels.h
+    bases: Array | None = None  # these two are the native set's: see c/kernels.h
     narrow_panels: tuple[int, int] = (0, 0)
 
 

@@ -108,7 +108,7 @@ def _write(path: Path, about: _Entry, matrices: Iterable[tuple[str, Matrix]]) ->
                 "size": (m.rows, m.columns),
                 "narrow": m.narrow_panels,
                 "arrays": [
-                    _append(file, it) for it in (m.values, m.scales, m.tops) if it is not None
+                    _append(file, it) for it in (m.values, m.scales, m.bases) if it is not None
                 ],
             }
             for key, m in matrices
@@ -148,8 +148,8 @@ def _read(path: Path, stamp: str) -> dict[str, Matrix] | None:
 
     def matrix(entry: _Entry) -> Matrix:
         arrays = [np.frombuffer(data[start:stop], np.uint8) for start, stop, _ in entry["arrays"]]
-        (rows, columns), (values, scales, tops, *_) = entry["size"], (*arrays, None)
-        return Matrix(rows, columns, values, scales, tops, tuple(entry["narrow"]))
+        (rows, columns), (values, scales, bases, *_) = entry["size"], (*arrays, None)
+        return Matrix(rows, columns, values, scales, bases, tuple(entry["narrow"]))
 
     # The check also pages the file in, which the first request would otherwise pay for.
     with ThreadPoolExecutor(4) as threads:

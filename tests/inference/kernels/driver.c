@@ -65,7 +65,7 @@ static Matrix random_matrix(int rows, int columns, Layout layout, float **rounde
     for (int p = 0; p < panels; p++) {
         Panel it = panel_of(&matrix, p);
         ft_pack(pools[1], weights + p * PANEL * columns, MIN(PANEL, rows - p * PANEL), columns,
-                it.levels ? 4 : 8, (uint8_t *)it.quants, (half *)it.scales, (half *)it.tops);
+                it.levels ? 4 : 8, (uint8_t *)it.quants, (half *)it.scales, (half *)it.bases);
     }
     int32_t *tokens = zeros(rows, sizeof *tokens);
     for (int r = 0; r < rows; r++) tokens[r] = r;

@@ -34,7 +34,7 @@ def _address(array: Array | None) -> int | None:
 
 
 def _describe(matrix: Matrix) -> CMatrix:
-    pointers = map(_address, (matrix.values, matrix.scales, matrix.tops))
+    pointers = map(_address, (matrix.values, matrix.scales, matrix.bases))
     return CMatrix(*pointers, matrix.rows, matrix.columns, *matrix.narrow_panels)
 
 

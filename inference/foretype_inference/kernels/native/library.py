@@ -30,7 +30,7 @@ def _fields(kind: type, names: str) -> list[tuple[str, type]]:
 
 
 class CMatrix(ctypes.Structure):
-    _fields_ = _fields(c_void_p, "quants scales tops") + _fields(
+    _fields_ = _fields(c_void_p, "quants scales bases") + _fields(
         c_int32, "rows columns narrow_from narrow_to"
     )
 

@@ -38,8 +38,8 @@ def pack(c: CDLL, pool: c_void_p, weight: Stored) -> Matrix:
     # In units of one 4-bit panel.
     quants = lazy_zeros((2 * panels - (last - first), blocks, PANEL * BLOCK // 2), np.uint8)
     scales = lazy_zeros((panels, blocks, PANEL), np.float16)
-    has_tops = weight.is_rounded and last > first
-    tops = lazy_zeros((last - first, blocks, PANEL), np.float16) if has_tops else None
+    has_bases = weight.is_rounded and last > first
+    bases = lazy_zeros((last - first, blocks, PANEL), np.float16) if has_bases else None
     written = 0
     for start, stop, bits in (0, first, 8), (first, last, 4), (last, panels, 8):
         for panel in range(start, stop, _PANELS_AT_ONCE):
@@ -47,7 +47,7 @@ def pack(c: CDLL, pool: c_void_p, weight: Stored) -> Matrix:
             part = np.ascontiguousarray(weight.rows(panel * PANEL, min(rows, end * PANEL)))
             assert part.dtype == np.float32 and part.shape[1] == columns, "C checks neither"
             targets = quants[written].ctypes.data, scales[panel].ctypes.data
-            top = tops[panel - first].ctypes.data if tops is not None and bits == 4 else None
-            c.ft_pack(pool, part.ctypes.data, len(part), columns, bits, *targets, top)
+            base = bases[panel - first].ctypes.data if bases is not None and bits == 4 else None
+            c.ft_pack(pool, part.ctypes.data, len(part), columns, bits, *targets, base)
             written += (end - panel) * bits // 4
-    return Matrix(rows, columns, quants, scales, tops, (first, last))
+    return Matrix(rows, columns, quants, scales, bases, (first, last))

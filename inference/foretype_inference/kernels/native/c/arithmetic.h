@@ -110,16 +110,16 @@ INLINE void write_products(const Op *op, int panel, const float *products, float
     }
 }
 
-INLINE void add_tops(const int tokens, const half *tops, const Block *inputs, int blocks,
+INLINE void add_bases(const int tokens, const half *bases, const Block *inputs, int blocks,
                      float products[][PANEL]) {
     for (int row = 0; row < PANEL; row += LANES) {
         vec sums[TOKEN_GROUP];
         UNROLL for (int t = 0; t < tokens; t++) sums[t] = vec_load(products[t] + row);
         for (int b = 0; b < blocks; b++) {
-            if (!row) prefetch(tops + b * PANEL);
-            vec top = vec_load_half(tops + b * PANEL + row);
+            if (!row) prefetch(bases + b * PANEL);
+            vec base = vec_load_half(bases + b * PANEL + row);
             UNROLL for (int t = 0; t < tokens; t++)
-                sums[t] = vec_fma(top, vec_all(inputs[t * blocks + b].total), sums[t]);
+                sums[t] = vec_fma(base, vec_all(inputs[t * blocks + b].total), sums[t]);
         }
         UNROLL for (int t = 0; t < tokens; t++) vec_store(products[t] + row, sums[t]);
     }
@@ -137,7 +137,7 @@ static void multiply(const Op *op, int panel, const Block *blocks, int tokens, f
     case n:                                                                                          \
         if (it.levels) multiply_panel(4, n, it.levels, it.quants, it.scales, inputs, count, products); \
         else multiply_panel(8, n, NULL, it.quants, it.scales, inputs, count, products);              \
-        if (it.tops) add_tops(n, it.tops, inputs, count, products);                                  \
+        if (it.bases) add_bases(n, it.bases, inputs, count, products);                                  \
         break;
         switch (group) { CASE(1) CASE(2) CASE(3) CASE(4) }
 #undef CASE

@@ -51,11 +51,11 @@ typedef uint16_t half;
  * that it no longer sets a scale at which its neighbours round to nothing.
  *
  * The panels from `narrow_from` up to `narrow_to` are 4-bit, and the others 8-bit. If there are
- * `tops`, the 4-bit ones hold weights that came rounded to 16 even steps, and lose nothing more:
- * they are not transformed, and a weight is its block's top plus scale times one of EVEN_LEVELS. */
+ * `bases`, the 4-bit ones hold weights that came rounded to 16 even steps, and lose nothing more:
+ * they are not transformed, and a weight is its block's base plus scale times one of EVEN_LEVELS. */
 typedef struct {
     const uint8_t *quants;
-    const half *scales, *tops; /* `tops` is NULL, or laid out as the narrow panels' scales */
+    const half *scales, *bases; /* `bases` is NULL, or laid out as the narrow panels' scales */
     int32_t rows, columns, narrow_from, narrow_to;
 } Matrix;
 
@@ -66,7 +66,7 @@ extern const int8_t INT4_LEVELS[16], EVEN_LEVELS[16];
 
 typedef struct {
     const uint8_t *quants;
-    const half *scales, *tops;
+    const half *scales, *bases;
     const int8_t *levels; /* NULL for 8 bits */
 } Panel;
 
@@ -76,8 +76,8 @@ INLINE Panel panel_of(const Matrix *matrix, int index) {
     Panel panel = {matrix->quants + (2 * index - narrow_before) * blocks * BLOCK_BYTES(4),
                    matrix->scales + index * blocks * PANEL, NULL, NULL};
     if (index >= matrix->narrow_from && index < matrix->narrow_to) {
-        panel.levels = matrix->tops ? EVEN_LEVELS : INT4_LEVELS;
-        if (matrix->tops) panel.tops = matrix->tops + narrow_before * blocks * PANEL;
+        panel.levels = matrix->bases ? EVEN_LEVELS : INT4_LEVELS;
+        if (matrix->bases) panel.bases = matrix->bases + narrow_before * blocks * PANEL;
     }
     return panel;
 }
@@ -86,7 +86,7 @@ INLINE Panel panel_of(const Matrix *matrix, int index) {
  * cancels the 128 in each weight. A set that multiplies signed weights leaves it unwritten. */
 typedef struct {
     int8_t values[BLOCK];
-    float scale, total; /* the total is written only for a panel with tops */
+    float scale, total; /* the total is written only for a panel with bases */
     int32_t offsets[2];
 } Block;
 
@@ -160,7 +160,7 @@ int pool_threads(const Pool *pool);
 void pool_run(Pool *pool, Task task, void *context, int count);
 
 EXPORT void ft_pack(Pool *pool, const float *weights, int rows, int columns, int bits,
-                    uint8_t *quants, half *scales, half *tops);
+                    uint8_t *quants, half *scales, half *bases);
 void unpack_row(const Matrix *matrix, int row, float *output);
 
 EXPORT const char *ft_set_name(int index);

@@ -6,8 +6,7 @@
 const int8_t INT4_LEVELS[16] = {-127, -100, -80, -62, -48, -34, -21, -9,
                                 2,    13,   25,  36,  49,  64,  83,  109};
 
-/* None is above zero, so that AVX2's sum of two products, with 128 added to each, fits 16 bits. */
-const int8_t EVEN_LEVELS[16] = {-15, -14, -13, -12, -11, -10, -9, -8, -7, -6, -5, -4, -3, -2, -1, 0};
+const int8_t EVEN_LEVELS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 /* Where the largest weight may land. Each is tried, and the least squared error wins. */
 static const float INT4_TARGETS[] = {-127, -116, -121, -133, -140, 108, 114, 121};
@@ -16,7 +15,7 @@ typedef struct {
     const float *weights;
     int rows, columns, bits;
     uint8_t *quants;
-    half *scales, *tops;
+    half *scales, *bases;
     uint8_t code_near[512]; /* by a value plus 256, rounded down */
     float level_near[512];
 } Packing;
@@ -48,7 +47,7 @@ static void load_tile(const Packing *packing, int panel, int block, Tile *tile) 
     memset(tile, 0, sizeof *tile);
     for (int r = 0; r < rows; r++)
         for (int i = 0; i < columns; i++) tile->weights[i][r] = corner[(size_t)r * packing->columns + i];
-    if (packing->tops) return;
+    if (packing->bases) return;
     hadamard((float *)tile->weights, PANEL);
     for (int i = 0; i < BLOCK; i++) EACH_ROW {
         float weight = tile->weights[i][r], peak = tile->peaks[r];
@@ -96,17 +95,17 @@ static void code_int4(const Packing *packing, Tile *tile, half *scales) {
 }
 
 /* Finds again the even steps that the weights were rounded to: at most 15 lie between their ends. */
-static void code_even(Tile *tile, half *scales, half *tops) {
-    float top[PANEL], span[PANEL], least_error[PANEL], best_step[PANEL] = {0};
-    EACH_ROW top[r] = span[r] = tile->weights[0][r], least_error[r] = INFINITY;
+static void code_even(Tile *tile, half *scales, half *bases) {
+    float base[PANEL], span[PANEL], least_error[PANEL], best_step[PANEL] = {0};
+    EACH_ROW base[r] = span[r] = tile->weights[0][r], least_error[r] = INFINITY;
     for (int i = 0; i < BLOCK; i++)
-        EACH_ROW top[r] = MAX(top[r], tile->weights[i][r]), span[r] = MIN(span[r], tile->weights[i][r]);
-    EACH_ROW span[r] = MAX(top[r] - span[r], 1e-20f);
+        EACH_ROW base[r] = MIN(base[r], tile->weights[i][r]), span[r] = MAX(span[r], tile->weights[i][r]);
+    EACH_ROW span[r] = MAX(span[r] - base[r], 1e-20f);
     for (int steps = 15, inexact = 1; steps && inexact; steps--) {
         float inverses[PANEL], errors[PANEL] = {0};
         EACH_ROW inverses[r] = (float)steps / span[r];
         for (int i = 0; i < BLOCK; i++) EACH_ROW {
-            float level = (top[r] - tile->weights[i][r]) * inverses[r], miss = level - (float)nearest(level);
+            float level = (tile->weights[i][r] - base[r]) * inverses[r], miss = level - (float)nearest(level);
             errors[r] += miss * miss;
         }
         inexact = 0;
@@ -116,9 +115,9 @@ static void code_even(Tile *tile, half *scales, half *tops) {
             inexact |= least_error[r] > 1e-9f;
         }
     }
-    EACH_ROW scales[r] = float_to_half(best_step[r]), tops[r] = float_to_half(top[r]);
+    EACH_ROW scales[r] = float_to_half(best_step[r]), bases[r] = float_to_half(base[r]);
     for (int i = 0; i < BLOCK; i++)
-        EACH_ROW tile->codes[i][r] = (uint8_t)(15 - nearest((top[r] - tile->weights[i][r]) / best_step[r]));
+        EACH_ROW tile->codes[i][r] = (uint8_t)nearest((tile->weights[i][r] - base[r]) / best_step[r]);
 }
 
 static void pack_panel(void *context, int panel) {
@@ -129,7 +128,7 @@ static void pack_panel(void *context, int panel) {
         Tile tile;
         load_tile(packing, panel, block, &tile);
         if (bits == 8) code_int8(&tile, packing->scales + at * PANEL);
-        else if (packing->tops) code_even(&tile, packing->scales + at * PANEL, packing->tops + at * PANEL);
+        else if (packing->bases) code_even(&tile, packing->scales + at * PANEL, packing->bases + at * PANEL);
         else code_int4(packing, &tile, packing->scales + at * PANEL);
         for (int i = 0; i < BLOCK / 2 && bits == 4; i++)
             EACH_ROW tile.codes[i][r] |= (uint8_t)(tile.codes[i + BLOCK / 2][r] << 4);
@@ -139,10 +138,10 @@ static void pack_panel(void *context, int panel) {
     }
 }
 
-/* With `tops`, the weights have 4 bits already and are kept as they are. */
+/* With `bases`, the weights have 4 bits already and are kept as they are. */
 void ft_pack(Pool *pool, const float *weights, int rows, int columns, int bits, uint8_t *quants,
-             half *scales, half *tops) {
-    Packing packing = {weights, rows, columns, bits, quants, scales, tops, {0}, {0}};
+             half *scales, half *bases) {
+    Packing packing = {weights, rows, columns, bits, quants, scales, bases, {0}, {0}};
     for (int place = 0, code = 0; place < 512; place++) {
         while (code < 15 && 2 * (place - 256) + 1 > INT4_LEVELS[code] + INT4_LEVELS[code + 1]) code++;
         packing.code_near[place] = (uint8_t)code;
@@ -157,14 +156,14 @@ void unpack_row(const Matrix *matrix, int row, float *output) {
     int bits = panel.levels ? 4 : 8;
     for (int block = 0; block < blocks; block++) {
         const uint8_t *bytes = panel.quants + block * BLOCK_BYTES(bits) + lane * 4;
-        float scale = half_to_float(panel.scales[block * PANEL + lane]) / (panel.tops ? 1 : BLOCK);
-        float top = panel.tops ? half_to_float(panel.tops[block * PANEL + lane]) : 0;
+        float scale = half_to_float(panel.scales[block * PANEL + lane]) / (panel.bases ? 1 : BLOCK);
+        float base = panel.bases ? half_to_float(panel.bases[block * PANEL + lane]) : 0;
         for (int i = 0; i < BLOCK; i++) {
             uint8_t byte = bytes[i / 4 % bits * GROUP_BYTES + i % 4];
             int value = bits == 8 ? byte - 128 : panel.levels[i < BLOCK / 2 ? byte & 15 : byte >> 4];
-            output[block * BLOCK + i] = scale * (float)value + top;
+            output[block * BLOCK + i] = scale * (float)value + base;
         }
-        if (!panel.tops) hadamard(output + block * BLOCK, 1);
+        if (!panel.bases) hadamard(output + block * BLOCK, 1);
     }
     for (int i = matrix->columns; i < blocks * BLOCK; i++) output[i] = 0;
 }

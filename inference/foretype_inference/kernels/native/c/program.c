@@ -44,7 +44,7 @@ static void embed_task(void *context, int token) {
                run->op->output + (size_t)token * run->op->output_stride);
 }
 
-/* The scratch holds the activations transformed, and then as they are for panels with tops. */
+/* The scratch holds the activations transformed, and then as they are for panels with bases. */
 static Block *blocks_of(const Run *run, int transformed, int token) {
     size_t row = (size_t)!transformed * run->tokens + token;
     return (Block *)run->scratch + row * CEIL_DIV(run->op->matrix.columns, BLOCK);
@@ -53,9 +53,9 @@ static Block *blocks_of(const Run *run, int transformed, int token) {
 static void quantize_task(void *context, int task) {
     const Run *run = context;
     const Matrix *matrix = &run->op->matrix;
-    int all_have_tops = matrix->tops && (matrix->narrow_to - matrix->narrow_from) * PANEL >= matrix->rows;
+    int all_have_bases = matrix->bases && (matrix->narrow_to - matrix->narrow_from) * PANEL >= matrix->rows;
     for (int t = task * ROWS_PER_TASK; t < MIN(run->tokens, (task + 1) * ROWS_PER_TASK); t++)
-        for (int transform = !matrix->tops; transform <= !all_have_tops; transform++)
+        for (int transform = !matrix->bases; transform <= !all_have_bases; transform++)
             run->set->quantize(run->op, run->input + (size_t)t * run->op->input_stride, transform,
                                blocks_of(run, transform, t));
 }
@@ -64,7 +64,7 @@ static void multiply_task(void *context, int task) {
     const Run *run = context;
     int panels = CEIL_DIV(run->op->matrix.rows, PANEL);
     for (int p = panels * task / run->tasks; p < panels * (task + 1) / run->tasks; p++) {
-        const Block *blocks = blocks_of(run, !panel_of(&run->op->matrix, p).tops, 0);
+        const Block *blocks = blocks_of(run, !panel_of(&run->op->matrix, p).bases, 0);
         run->set->multiply(run->op, p, blocks, run->tokens, run->output);
     }
 }
@@ -78,7 +78,7 @@ static int project(Pool *pool, Run *run) {
     run->output = logits ? run->step->logits : op->output;
     run->tasks = MIN(CEIL_DIV(op->matrix.rows, PANEL), TASKS_PER_THREAD * pool_threads(pool));
     size_t blocks = (size_t)run->tokens * CEIL_DIV(op->matrix.columns, BLOCK);
-    if (!reserve(run, sizeof(Block) * blocks * (op->matrix.tops ? 2 : 1))) return 0;
+    if (!reserve(run, sizeof(Block) * blocks * (op->matrix.bases ? 2 : 1))) return 0;
     pool_run(pool, quantize_task, run, CEIL_DIV(run->tokens, ROWS_PER_TASK));
     pool_run(pool, multiply_task, run, run->tasks);
     return 1;
@@ -174,11 +174,12 @@ static void merge_task(void *context, int task) {
         }
 }
 
-static int attend(Pool *pool, Run *run) {
+static int attend(Pool *pool, Run *run, int only_store) {
     const Op *op = run->op;
     const Step *step = run->step;
     run->tasks = step->count > ROWS_PER_TASK ? op->key_heads : 1;
     pool_run(pool, place_task, run, run->tasks);
+    if (only_store) return 1;
     run->groups = CEIL_DIV(queries_per_head(run), QUERY_GROUP);
     int group_tasks = op->key_heads * run->groups;
     if (group_tasks >= TASKS_PER_THREAD * pool_threads(pool)) {
@@ -203,9 +204,13 @@ const char *ft_set_name(int index) {
 int ft_run(Pool *pool, int set_index, const Op *ops, int count, const Step *step) {
     Run run = {.set = SETS[set_index], .step = step};
     int done = 1;
+    /* With no logits wanted, nothing matters once the last layer has stored its keys and values. */
+    int is_silent = !step->outputs && ops[count - 1].kind == OP_LOGITS;
+    while (is_silent && count && ops[count - 1].kind != OP_ATTEND) count--;
     for (run.op = ops; done && run.op < ops + count; run.op++) {
         if (run.op->kind == OP_EMBED) pool_run(pool, embed_task, &run, step->count);
-        else done = run.op->kind == OP_ATTEND ? attend(pool, &run) : project(pool, &run);
+        else if (run.op->kind != OP_ATTEND) done = project(pool, &run);
+        else done = attend(pool, &run, is_silent && run.op == ops + count - 1);
     }
     free(run.scratch);
     return done;

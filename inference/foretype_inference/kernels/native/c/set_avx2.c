@@ -106,6 +106,13 @@ INLINE void store_block(Block *block, vec low, vec high) {
     block->offsets[1] = _mm256_extract_epi32(sums, 4);
 }
 
+#ifdef __GNUC__
+/* Left free, the compiler reorders the sums and spills the terms. */
+#define KEEP_IN_ORDER(sum) __asm__ volatile("" : "+x"(sum) : : "memory")
+#else
+#define KEEP_IN_ORDER(sum) ((void)0)
+#endif
+
 /* Four columns of eight rows, each plus 128. */
 INLINE __m256i load_weights(const int bits, __m256i levels, const uint8_t *quants, int group) {
     __m256i bytes = _mm256_loadu_si256((const __m256i *)(quants + group % bits * GROUP_BYTES));
@@ -127,16 +134,49 @@ INLINE void multiply_part(const int bits, const int tokens, __m256i levels, cons
             __m256i values = _mm256_set1_epi32(four_values(&inputs[t * blocks], group));
             UNROLL for (int side = 0; side < 2; side++) {
                 sums[t][side] = _mm256_add_epi16(sums[t][side], _mm256_maddubs_epi16(weights[side], values));
-#ifdef __GNUC__
-                /* Left free, the compiler reorders the sums and spills the terms. */
-                __asm__ volatile("" : "+x"(sums[t][side]) : : "memory");
-#endif
+                KEEP_IN_ORDER(sums[t][side]);
             }
         }
     }
     UNROLL for (int t = 0; t < tokens; t++)
         UNROLL for (int side = 0; side < 2; side++)
             sums[t][side] = _mm256_madd_epi16(sums[t][side], _mm256_set1_epi16(1));
+}
+
+/* EVEN_LEVELS are their own indices, and so small that a whole block adds up in 16 bits. */
+INLINE void multiply_even(const int tokens, const uint8_t *quants, const half *scales,
+                          const Block *inputs, int blocks, float products[][PANEL]) {
+    for (int b = 0; b < blocks; b++, quants += BLOCK_BYTES(4), scales += PANEL) {
+        prefetch(scales);
+        for (int row = 0; row < PANEL; row += LANES) {
+            __m256i sums[TOKEN_GROUP][2];
+            UNROLL for (int group = 0; group < 8; group++) {
+                const uint8_t *line = quants + row * 4 + group % 4 * GROUP_BYTES;
+                if (group < 4) prefetch(line);
+                __m256i weights[2];
+                UNROLL for (int side = 0; side < 2; side++) {
+                    __m256i bytes = _mm256_loadu_si256((const __m256i *)line + side);
+                    if (group >= 4) bytes = _mm256_srli_epi16(bytes, 4);
+                    weights[side] = _mm256_and_si256(bytes, _mm256_set1_epi8(15));
+                }
+                UNROLL for (int t = 0; t < tokens; t++) {
+                    __m256i values = _mm256_set1_epi32(four_values(&inputs[t * blocks + b], group));
+                    UNROLL for (int side = 0; side < 2; side++) {
+                        __m256i pairs = _mm256_maddubs_epi16(weights[side], values);
+                        sums[t][side] = group ? _mm256_add_epi16(sums[t][side], pairs) : pairs;
+                        KEEP_IN_ORDER(sums[t][side]);
+                    }
+                }
+            }
+            vec row_scales = vec_load_half(scales + row);
+            UNROLL for (int t = 0; t < tokens; t++) {
+                vec wide = {_mm256_cvtepi32_ps(_mm256_madd_epi16(sums[t][0], _mm256_set1_epi16(1))),
+                            _mm256_cvtepi32_ps(_mm256_madd_epi16(sums[t][1], _mm256_set1_epi16(1)))};
+                vec scale = vec_mul(row_scales, vec_all(inputs[t * blocks + b].scale));
+                vec_store(products[t] + row, vec_fma(wide, scale, vec_load(products[t] + row)));
+            }
+        }
+    }
 }
 
 INLINE void multiply_panel(const int bits, const int tokens, const int8_t *table,
@@ -146,6 +186,10 @@ INLINE void multiply_panel(const int bits, const int tokens, const int8_t *table
     if (bits == 4)
         levels = _mm256_xor_si256(levels, _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table)));
     memset(products, 0, tokens * sizeof *products);
+    if (bits == 4 && table == EVEN_LEVELS) {
+        multiply_even(tokens, quants, scales, inputs, blocks, products);
+        return;
+    }
     for (int b = 0; b < blocks; b++, quants += BLOCK_BYTES(bits), scales += PANEL) {
         prefetch(scales);
         for (int row = 0; row < PANEL; row += LANES) {
