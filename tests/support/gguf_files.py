@@ -52,7 +52,9 @@ def add_vocabulary(writer, described, pre):
         writer.add_tokenizer_pre(pre)
         writer.add_token_merges(merges or ["never merged"])  # llama.cpp wants at least one
     else:  # as in Meta's own file, where runs of spaces come last
-        writer.add_token_scores([-1e9 if not it.strip("▁") else -float(n) for n, it in enumerate(pieces)])
+        writer.add_token_scores(
+            [-1e9 if not it.strip("▁") else -float(n) for n, it in enumerate(pieces)]
+        )
 
 
 def write_vocabulary(path, described, pre):

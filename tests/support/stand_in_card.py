@@ -87,6 +87,7 @@ class StandInCard(card_module.Card):
     kind = "cuda"
     device = torch.device("cpu")
     processors = 8
+    keeps_shapes = False
 
     def __init__(self, gigabytes=24, triton=False, dtype="float16", driver="1.0", **others):
         self.gigabytes, self.driver, self.dtype = gigabytes, driver, getattr(torch, dtype)

@@ -43,6 +43,8 @@ def locate(model: str, gpu: bool, report: StateListener, check_fits: FitCheck) -
             path = download_folder(source.hub_id, report, check_fits)
     elif path.is_dir():
         if missing := files.first_missing(path):
+            if file := min(path.glob("*.gguf"), default=None):
+                raise ForetypeError(f"{path} holds GGUF files; name one, such as {file}.")
             raise files.lacks(f"in {path}", missing)
         check_fits(files.read_json(path / files.CONFIG))
     return _located(model, source, path)

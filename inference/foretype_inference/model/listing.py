@@ -14,7 +14,7 @@ from foretype_inference.model.checkpoint import Checkpoint, open_checkpoint
 from foretype_inference.model.placement import Processor, check_unquantized
 from foretype_inference.model.presets import PRESETS, Config
 from foretype_inference.model.shape import read_shape
-from foretype_inference.model.weights import tensor_sizes
+from foretype_inference.model.weights import check_ends
 from foretype_inference.prompt.formats import FORMATS, guess_format
 
 Source = Literal["preset", "hub", "ollama", "lm-studio"]
@@ -44,13 +44,13 @@ def list_models(options: ModelOptions) -> list[Entry]:
 
 
 def open_sound(path: Path) -> Checkpoint:
-    """Raises for what can be found wrong at once. A tensor's last row shows a cut or a bad type."""
+    """Raises for what can be found wrong at once."""
     if path.is_dir() and (missing := files.first_missing(path)):
         raise files.lacks(f"in {path}", missing)
     checkpoint = open_checkpoint(path)
     check_unquantized(checkpoint.config)
-    for name, size in tensor_sizes(checkpoint.shape).items() if checkpoint.shape else ():
-        checkpoint.tensor(name, size).rows(size[0] - 1, size[0])
+    if checkpoint.shape:
+        check_ends(checkpoint.shape, checkpoint.tensor)
     return checkpoint
 
 

@@ -16,7 +16,7 @@ from foretype_inference.model.interface import Model, Speed
 from foretype_inference.model.limits import Limits, settle_limits
 from foretype_inference.model.packed_file import mapped_matrices
 from foretype_inference.model.transformer import Transformer
-from foretype_inference.model.weights import assemble, convert_matrices, with_gains
+from foretype_inference.model.weights import assemble, check_ends, convert_matrices, with_gains
 
 # A failed allocation or mapping in torch, or no room for a thread's stack, is a plain RuntimeError.
 _MEMORY_IS_FULL = ("allocate memory", "can't start new thread")
@@ -96,7 +96,8 @@ def load_transformer(
         report(State("loading", f"Reading the weights as {kernels.weights}", fraction))
 
     def converted() -> Iterator[tuple[str, Matrix]]:
-        return convert_matrices(shape, source, kernels, progress, is_rounded(checkpoint.config))
+        check_ends(shape, source)
+        yield from convert_matrices(shape, source, kernels, progress, is_rounded(checkpoint.config))
 
     progress(0)
     matrices = None

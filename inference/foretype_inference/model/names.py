@@ -44,6 +44,8 @@ def identify(model: str) -> Path | OnHub | InOllama:
         return Path(path).absolute()
     if is_gguf(model):
         raise ForetypeError(f"There is no file {model}.")
+    if model.startswith("hf.co/") or re.fullmatch(r"[\w.-]+:[\w.-]+", model):
+        raise ForetypeError(f"{model!r} looks like one of Ollama's names; say {OLLAMA}{model}.")
     if not on_hub:
         raise ForetypeError(
             f"The model {model!r} is not a folder, a GGUF file, a hub id (owner/name or "

@@ -11,7 +11,11 @@ from foretype_inference.api import ForetypeError
 from foretype_inference.user_files import read_bytes
 
 # Where the Linux service keeps its models: by Ollama's installer, and by distributions' packages.
-_SYSTEM_STORES = ("/usr/share/ollama/.ollama/models", "/var/lib/ollama")
+_SYSTEM_STORES = (
+    "/usr/share/ollama/.ollama/models",
+    "/var/lib/ollama",
+    "/var/lib/ollama/.ollama/models",
+)
 _LAYER = "application/vnd.ollama.image."
 _DIGEST = re.compile(r"sha256[:-]([0-9a-fA-F]{64})")
 _MOST_MANIFEST_BYTES = 2**20

@@ -89,6 +89,17 @@ def tensor_sizes(shape: Shape) -> dict[str, tuple[int, ...]]:
     return sizes | {name: (n,) for it in _vectors(shape).values() for name, n in it.items()}
 
 
+def matrix_sizes(shape: Shape) -> dict[str, int]:
+    """How many weights each matrix of the forward pass has."""
+    return {key: it.columns * sum(it.parts.values()) for key, it in _recipes(shape).items()}
+
+
+def check_ends(shape: Shape, source: Source) -> None:
+    """A tensor's last row shows at once that a file is cut short, or of a bad type."""
+    for name, size in tensor_sizes(shape).items():
+        source(name, size).rows(size[0] - 1, size[0])
+
+
 def with_gains(shape: Shape, source: Source) -> Source:
     """The tensors of the Llama that computes the same as this checkpoint."""
 

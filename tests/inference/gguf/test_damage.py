@@ -8,9 +8,10 @@ import gguf
 import numpy as np
 import pytest
 
-from foretype_inference.api import ForetypeError
+from foretype_inference.api import ForetypeError, ModelOptions
 from foretype_inference.model.checkpoint import open_checkpoint
 from foretype_inference.model.gguf.header import read_header
+from foretype_inference.model.load import load_model
 from foretype_inference.model.weights import tensor_sizes
 from support.gguf_files import write_gguf
 
@@ -51,6 +52,7 @@ def refusal(path):
         (lambda it: it.add_tokenizer_pre("tekken"), "pre-tokenizer 'tekken'"),
         (lambda it: it.kv_data[0].pop("tokenizer.ggml.pre"), "pre-tokenizer 'none'"),
         (lambda it: it.add_tokenizer_model("bert"), "tokenizer 'bert'"),
+        (lambda it: [it.add_tokenizer_model("llama"), it.add_token_scores([0.0])], "scores"),
         (lambda it: it.add_expert_count(8), "has experts"),
         (lambda it: it.add_rope_scaling_type(gguf.RopeScalingType.YARN), "scaling 'yarn'"),
         (lambda it: it.add_rope_dimension_count(4), "kind of attention"),
@@ -102,6 +104,22 @@ def test_a_file_cut_short_anywhere(sound, tmp_path):
     for length in [*random.Random(0).sample(range(4, len(data)), 60), len(data) - 1]:
         path.write_bytes(data[:length])
         assert "is damaged" in refusal(path)
+
+
+def test_a_file_that_lacks_its_last_bytes_is_refused_before_any_work(sound, tmp_path):
+    (path := tmp_path / "a.gguf").write_bytes(sound.read_bytes()[:-1])
+    states = []
+    with pytest.raises(ForetypeError, match="it ends within"):
+        load_model(ModelOptions(str(path)), states.append)
+    assert not any(state.fraction for state in states)
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("granite4:350m", "say ollama:granite4:350m"), (None, "such as .*a.gguf")]
+)
+def test_a_near_miss_of_a_name_gets_the_right_one(sound, name, remedy):
+    with pytest.raises(ForetypeError, match=remedy):
+        load_model(ModelOptions(name or str(sound.parent)), lambda state: None)
 
 
 @pytest.mark.parametrize("kind", ["gguf", "safetensors"])

@@ -36,6 +36,12 @@ def test_the_reference_ids(test_data, tmp_path, family, pre, name, format):
     assert choose_format(None, "model", {}, ours).name == format
 
 
+@pytest.mark.parametrize(("family", "name"), [("qwen", "qwen2"), ("deepseek", "deepseek-coder")])
+def test_an_old_file_is_known_by_its_merges(test_data, tmp_path, family, name):
+    ours = through_gguf(tmp_path, tokenizer_json(test_data, family), "default")
+    assert all(ours.encode(row["text"]) == row["ids"] for row in vectors(test_data, name))
+
+
 @pytest.mark.parametrize(
     ("model", "pre"), [("granite", "dbrx"), ("smollm2", "smollm"), ("gpt2", "gpt-2")]
 )

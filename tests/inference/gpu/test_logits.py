@@ -1,6 +1,7 @@
 """Each GPU kernel set against transformers in float32, on a stand-in card and on a real one."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,6 +77,8 @@ class Pair:
             if not is_real and torch.cuda.is_available():
                 pytest.skip("the card runs the Triton kernels")
         self.card = open_card("cuda") if is_real else StandInCard(triton=tier == "triton")
+        if not is_real:
+            self.card.keeps_shapes = family == "mistral"  # as Apple's GPU does
         self.reference = tiny_model(family, **MODELS[family])
         if "int" in weights:
             self.round_reference()
@@ -148,6 +151,14 @@ def test_no_step_records_a_graph_and_bad_steps_never_reach_the_card(pair, monkey
     pair.add(IDS[:2], cache, 1)
 
 
+def test_weights_that_came_in_4_bits_lose_nothing_more():
+    levels = torch.randint(16, (64, 8, 32)).clamp(torch.randint(4, (64, 8, 1)), torch.tensor(15))
+    weight = (levels * torch.rand(64, 8, 1) - torch.randn(64, 8, 1)).flatten(1)
+    stored = replace(Stored.of(weight.numpy()), is_rounded=True)
+    matrix = matrices.as_int4(stored, torch.device("cpu"), torch.float32)
+    assert error(matrices.linear(torch.eye(256), matrix).T, weight) < 1e-4
+
+
 def test_an_overflow_does_not_outlast_its_request(tmp_path):
     reference = tiny_model()
     reference.model.embed_tokens.weight[7] = 1e6
@@ -160,7 +171,7 @@ def test_an_overflow_does_not_outlast_its_request(tmp_path):
     assert error(model.forward([1, 2], cache, 2), reference_logits(reference, [1, 2])) < 0.01
 
 
-@pytest.mark.parametrize(("quantize", "most"), [(matrices.as_int8, 0.01), (matrices.as_int4, 0.1)])
+@pytest.mark.parametrize(("quantize", "most"), [(matrices.as_int8, 0.01), (matrices.as_int4, 0.08)])
 def test_quantizing_loses_no_more_than_its_bits_explain(quantize, most):
     torch.manual_seed(0)
     weight, x = torch.randn(4112, 256) * torch.logspace(-3, 1, 4112)[:, None], torch.randn(64, 256)

@@ -40,7 +40,7 @@ def fitted(gigabytes, tier="triton", preset="codellama-7b", has_int4=True, **opt
         (11, {"tier": "torch-graphs"}, "int4"),
         (11, {"tier": "torch-graphs", "has_int4": False}, "int8"),
         (6.5, {}, "int4"),
-        (5.5, {"preset": "mistral-7b"}, "int4"),
+        (6, {"preset": "mistral-7b"}, "int4"),
     ],
 )
 def test_a_model_gets_the_most_exact_weights_that_fit(gigabytes, options, weights):
@@ -53,7 +53,7 @@ def test_a_model_gets_the_most_exact_weights_that_fit(gigabytes, options, weight
 @pytest.mark.parametrize(
     ("gigabytes", "options", "cause"),
     [
-        (4, {}, r"needs 5\.\d GB of GPU memory with int4 weights, and 4.0 GB is free; close"),
+        (4, {}, r"needs 6\.\d GB of GPU memory with int4 weights, and 4.0 GB is free; close"),
         (11, {"weights": "bfloat16"}, "with bfloat16 weights"),
         (24, {"weights": "int4", "has_int4": False}, "int4 weights need a card from RTX 30 on"),
     ],

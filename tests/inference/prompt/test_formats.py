@@ -4,7 +4,7 @@ import pytest
 
 from foretype_inference.api import ForetypeError, Request, Snippet
 from foretype_inference.json_files import read_json
-from foretype_inference.prompt.builder import PromptBuilder, Request
+from foretype_inference.prompt.builder import PromptBuilder
 from foretype_inference.prompt.formats import FORMATS, choose_format
 from foretype_inference.prompt.tokenizer import Tokenizer
 from support.tokenizers import byte_tokenizer, load_json, real_tokenizer

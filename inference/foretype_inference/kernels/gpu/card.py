@@ -25,12 +25,17 @@ class Card:
 
     kind = "mps"
     device = torch.device("mps")
-    dtype = torch.float16  # the 16-bit type that it computes in
+    dtype: torch.dtype  # the 16-bit type that it computes in
+    keeps_shapes = True  # whether each new shape of a step costs a compile, and memory for good
     tiers: tuple[Tier, ...] = ("torch",)
     without_triton = ""  # why a card that has graphs has no Triton
     has_int4 = True
     processors = 1
     overlaps = False  # whether it can start a kernel before the last has ended
+
+    def __init__(self) -> None:
+        has_bfloat16 = torch.backends.mps.is_macos_or_newer(14, 0)
+        self.dtype = torch.bfloat16 if has_bfloat16 else torch.float16
 
     def facts(self) -> dict[str, str]:
         """A proof holds for as long as these do."""
@@ -64,6 +69,7 @@ class Card:
 
 class CudaCard(Card):
     kind = "cuda"
+    keeps_shapes = False
 
     def __init__(self) -> None:
         cards = [torch.cuda.get_device_properties(i) for i in range(torch.cuda.device_count())]

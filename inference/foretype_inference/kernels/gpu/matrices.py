@@ -8,7 +8,7 @@ from torch import Tensor
 
 from foretype_inference.kernels.interface import Matrix, Stored
 
-GROUP = 64  # 4-bit weights that share a step and a middle
+GROUP = 32  # 4-bit weights that share a step and a middle, as in a GGUF file
 _TILES = 8  # of 16 columns, which torch's 4-bit product loads at once
 _READ_AT_ONCE = 1024  # rows; these two bound the wide copies of a large matrix
 _WIDENED_AT_ONCE = 4096
@@ -50,15 +50,32 @@ def as_int4(weight: Stored, device: torch.device, dtype: torch.dtype) -> Matrix:
     pairs, ranges = [], []
     for _, part in _parts(weight, device):
         groups = torch.unflatten(part, 1, (-1, GROUP))
-        low, high = groups.amin(dim=2, keepdim=True), groups.amax(dim=2, keepdim=True)
-        step = ((high - low) / 15).clamp(min=2**-24).to(dtype)
-        middle = (low + 8 * step.float()).to(dtype)
-        levels = ((groups - middle) / step + 8).round_().clamp_(0, 15).flatten(1)
+        step, middle = _best_range(groups, weight.is_rounded).to(dtype).chunk(2, dim=2)
+        levels = _levels(groups, step, middle).flatten(1)
         pairs.append((16 * levels[:, ::2] + levels[:, 1::2]).to(torch.uint8))
         ranges.append(torch.cat((step, middle), dim=2))
     packed = torch._convert_weight_to_int4pack(torch.cat(pairs), _TILES)
     scales = torch.cat(ranges).transpose(0, 1).contiguous()
     return Matrix(weight.size[0], weight.size[1], packed, scales)
+
+
+def _levels(groups: Tensor, step: Tensor, middle: Tensor) -> Tensor:
+    return ((groups - middle) / step + 8).round_().clamp_(0, 15)
+
+
+def _best_range(groups: Tensor, is_rounded: bool) -> Tensor:
+    """Each group's step and middle. Rounded weights get their own steps back; others may clip."""
+    low, high = groups.aminmax(dim=2, keepdim=True)
+    best, least = torch.cat((low, low), dim=2), torch.full_like(low, torch.inf)
+    for steps in range(15, 7, -1) if is_rounded else (14.5, 15, 15.5, 16, 16.5):
+        step = ((high - low) / steps).clamp(min=2**-24)
+        middle = low + step * (8 + max(0, steps - 15) / 2)
+        error = ((_levels(groups, step, middle) - 8) * step + middle - groups).norm(
+            dim=2, keepdim=True
+        )
+        best = torch.where(error < least, torch.cat((step, middle), dim=2), best)
+        least = torch.minimum(error, least)
+    return best
 
 
 def rows_of(matrix: Matrix, rows: Tensor | slice) -> Tensor:

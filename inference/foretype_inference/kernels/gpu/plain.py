@@ -26,6 +26,7 @@ from foretype_inference.kernels.interface import (
 from foretype_inference.kernels.torch_kernels import TorchStore, normalized, rotate, split_heads
 
 _ALIGNED = 16  # slots; torch's attention copies a mask of any other width
+_COARSE = 256
 
 
 class PlainKernels:
@@ -51,7 +52,7 @@ class PlainKernels:
         rows, columns = weight.size
         if role == "table":
             self._vocabulary = rows
-        elif self.weights == "int4" and matrices.suits_int4(rows, columns):
+        elif self.weights == "int4" and weight.narrow and matrices.suits_int4(rows, columns):
             return matrices.as_int4(weight, self.device, self._dtype)
         convert = matrices.as_int8 if "int" in self.weights else matrices.as_floats
         return convert(weight, self.device, self._dtype)
@@ -93,8 +94,10 @@ class PlainKernels:
             return self._scores(x[..., count - step.outputs : count, :], *self._head).cpu().numpy()
 
     def _layers(self, inputs: Inputs, step: Step) -> Tensor:
-        count = len(step.tokens)
-        return self._launch_pass(inputs, step, count, _aligned(step.start + count))
+        rows, reach = len(step.tokens), _aligned(step.start + len(step.tokens))
+        if self._card.keeps_shapes:
+            rows, reach = inputs.rows, min(reach + -reach % _COARSE, step.store.keys.shape[2])
+        return self._launch_pass(inputs, step, rows, reach)
 
     def _launch_pass(self, inputs: Inputs, step: Step, rows: int, reach: int) -> Tensor:
         """So many of the inputs' rows attend to the first `reach` slots."""

@@ -53,9 +53,11 @@ def config_of(values: dict[str, Any], name: object) -> Config:
     config |= {key: own[there] for key, there in _KEYS.items() if there in own}
     if scaling == "linear" and factor != 1:
         config["rope_scaling"] = {"rope_type": "linear", "factor": factor}
+    is_mellum = str(values.get("tokenizer.ggml.pre")) == "mellum"
     return config | {
         "model_type": family,
-        "_name_or_path": str(values.get("general.name", "")),
+        # The pre-tokenizer tells Mellum from StarCoder, whose markers it has.
+        "_name_or_path": f"{values.get('general.name', '')}{' mellum' * is_mellum}",
         "rotated_size": own.get("rope.dimension_count"),
     }
 

@@ -1,8 +1,10 @@
 """A GGUF file's vocabulary as a tokenizer that gives the ids of the model's own."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tokenizers
 from tokenizers import AddedToken, Regex, models, normalizers
 from tokenizers import pre_tokenizers as splits
@@ -51,22 +53,39 @@ _WAYS: dict[str, Callable[[], list[Any]]] = {
 PRE_TOKENIZERS = {name: way for names, way in _WAYS.items() for name in names.split()}
 
 
+# Older files name no way. These are the checksums of merges whose way is known.
+_BY_MERGES = {0xF1DCFAFD: "starcoder", 0xC7F424A7: "deepseek-coder", 0xABFD3200: "qwen2"}
+
+
+def _way_of(values: dict[str, Any]) -> str:
+    way, merges = (values.get(f"tokenizer.ggml.{key}", "none") for key in ("pre", "merges"))
+    if str(way) in ("none", "default") and isinstance(merges, list):
+        return _BY_MERGES.get(zlib.crc32("\n".join(merges).encode()), way)
+    return str(way)
+
+
 def check_vocabulary(values: dict[str, Any], name: object) -> None:
-    model, way = (str(values.get(f"tokenizer.ggml.{key}", "none")) for key in ("model", "pre"))
-    if model not in ("llama", "gpt2"):
+    model, scores = (values.get(f"tokenizer.ggml.{key}") for key in ("model", "scores"))
+    if (model := str(model)) not in ("llama", "gpt2"):
         raise ForetypeError(
             f"{name} has the tokenizer {model[:40]!r}, which Foretype does not know."
         )
-    if model == "gpt2" and way not in PRE_TOKENIZERS:
+    if model == "gpt2" and (way := _way_of(values)) not in PRE_TOKENIZERS:
         raise ForetypeError(
             f"{name} has the pre-tokenizer {way[:40]!r}, and Foretype has been tested only with "
             f"{', '.join(PRE_TOKENIZERS)}; get a newer GGUF file or the original checkpoint."
+        )
+    if model == "llama" and isinstance(scores, np.ndarray) and len(np.unique(scores)) < 4:
+        raise ForetypeError(
+            f"{name} was converted without its tokenizer's scores, so its token ids would be "
+            "wrong; get another GGUF file or the original checkpoint."
         )
 
 
 def tokenizer_of(values: dict[str, Any]) -> Tokenizer:
     """May raise anything if the values are damaged, as the tokenizers library does."""
     own = {key.removeprefix("tokenizer.ggml."): value for key, value in values.items()}
+    own["pre"] = _way_of(values)
     pieces: list[str] = own["tokens"]
     kinds = own["token_type"].tolist() if "token_type" in own else [_NORMAL] * len(pieces)
     ids = dict(zip(reversed(pieces), reversed(range(len(pieces))), strict=True))

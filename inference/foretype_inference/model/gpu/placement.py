@@ -9,11 +9,13 @@ from foretype_inference.kernels.gpu.card import Card, Tier
 from foretype_inference.kernels.gpu.matrices import GROUP, suits_int4
 from foretype_inference.kernels.gpu.setup import GPU_CHUNK, Setup
 from foretype_inference.model.families import Traits
+from foretype_inference.model.int4 import is_rounded, narrow_rows
 from foretype_inference.model.limits import settle_limits
 from foretype_inference.model.placement import parameters_of
-from foretype_inference.model.presets import Config
+from foretype_inference.model.presets import ROUNDED_SHARE, Config
 from foretype_inference.model.shape import Shape, read_shape
 from foretype_inference.model.transformer import cache_bytes
+from foretype_inference.model.weights import matrix_sizes
 
 # What a card needs beside weights and caches: code and graphs, then a step's own tensors.
 _OVERHEAD = 384 * 2**20
@@ -48,7 +50,7 @@ def fit(card: Card, tier: Tier, config: Config, options: ModelOptions) -> Fit:
     for weights in _weights_to_try(card, tier, options, is_stock=not shape):
         if shape:
             context = settle_limits(options, None if shape.window else shape.positions).context
-            size = weight_bytes(shape, weights)
+            size = weight_bytes(shape, weights, is_rounded(config) and config[ROUNDED_SHARE])
             cache = cache_bytes(shape, weights, context, chunk, on_gpu=True)
         else:
             size, cache = parameters_of(config) * getattr(torch, weights).itemsize, 0
@@ -81,9 +83,14 @@ def _weights_to_try(card: Card, tier: Tier, options: ModelOptions, is_stock: boo
     return [own, "int8", "int4"] if tier == "triton" else [own, "int4"]
 
 
-def weight_bytes(shape: Shape, weights: str) -> int:
+def weight_bytes(shape: Shape, weights: str, rounded_share: float = 0) -> int:
+    """At int4, the tables and the matrices that the CPU keeps whole in int8 are int8 here too."""
     sides = (shape.hidden, shape.inner, shape.heads.query * shape.heads.size)
-    if weights == "int4" and all(suits_int4(side, side) for side in sides):
-        tables = shape.vocabulary * shape.hidden * (1 if shape.tied else 2)
-        return tables + (shape.parameters - tables) * (GROUP // 2 + 4) // GROUP
-    return shape.parameters * (1 if "int" in weights else int(getattr(torch, weights).itemsize))
+    if weights != "int4" or not all(suits_int4(side, side) for side in sides):
+        return shape.parameters * (1 if "int" in weights else int(getattr(torch, weights).itemsize))
+    sizes, narrow = matrix_sizes(shape), narrow_rows(shape)
+    layers = [key for key in sizes if key not in ("embedding", "head")]
+    count = sum(sizes[key] for key in layers if narrow[key])
+    if rounded_share:
+        count = min(sum(sizes[key] for key in layers), int(rounded_share * shape.parameters))
+    return shape.parameters - count * (GROUP // 2 - 4) // GROUP
