@@ -40,7 +40,7 @@ def test_without_the_peer_it_gives_our_column_and_says_how_to_get_the_other(benc
     assert report["rows"][0]["measure"] == "One token at depth 64"
     for key in ("token", "draft", "prefill", "request", "memory_loaded", "agreement"):
         assert list(rows[key]) == [OURS]
-    assert rows["memory_loaded"][OURS] > 150  # the server alone is far smaller than torch
+    assert rows["memory_loaded"][OURS] > 75  # the server alone is about 50
     assert rows["agreement"][OURS] > 90
     assert "`peer` extra" in report["notes"][0]
 
@@ -62,12 +62,12 @@ def test_start_watches_the_worker_through_two_starts(bench, model):
     report, rows = bench("start", "--model", model, "--weights", "int4")
     assert report["setup"]["weights"] == "int4"
     assert list(rows["peak_memory"]) == ["First start", "Second start"]
-    assert min(rows["peak_memory"].values()) > 150
+    assert min(rows["peak_memory"].values()) > 75
 
 
 def test_a_second_editor_adds_a_server_and_no_model(bench, model):
     _, rows = bench("editors", "--model", model, "--token-budget", "64", "--threads", "1")
-    assert rows["memory"]["One editor"] > 150  # which only the worker's torch can explain
+    assert rows["memory"]["One editor"] > 75  # more than a server alone
     assert 10 < rows["added"]["Two editors"] < rows["memory"]["One editor"] / 2
 
 

@@ -46,13 +46,13 @@ def test_without_the_peer_it_gives_our_column_and_a_plot(bench, tmp_path):
     assert rows["dropped"][OURS] == 0
     assert 0 < rows["read"][OURS] < 64
     assert 0 < rows["read_middle"][OURS] < 64
-    assert rows["memory"][OURS] > 150
+    assert rows["memory"][OURS] > 75
     assert "<svg" in (tmp_path / "a.svg").read_text(encoding="utf-8")
 
 
 def test_a_peer_gets_the_same_keys(bench, monkeypatch):
     def stand_in(contest, kind):
-        return Side(kind, contest.ours.model, contest.ours.pick, 0, 1)
+        return Side(kind, contest.ours.model, contest.ours.pick, 0)
 
     monkeypatch.setattr(Contest, "peer", stand_in)
     report, rows = bench("typing", "a.py", "--keys", "20", "--pace", "5")

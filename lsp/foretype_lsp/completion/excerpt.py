@@ -120,7 +120,7 @@ def _collapsed(lines: str, indent: str, language: Language) -> str:
 
     if quote := language.long_quote:
         lines = _pattern(f"(?s){quote}.*?{quote}").sub(shortened, lines)
-    return _pattern(rf"(?:\n+{indent}[ \t].*)++").sub(emptied, lines)
+    return _pattern(rf"(?<!\n)(?:\n++{indent}[ \t].*)++").sub(emptied, lines)
 
 
 def _splits(text: str, language: Language, *, brackets: bool) -> bool:

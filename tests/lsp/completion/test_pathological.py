@@ -17,8 +17,10 @@ from support.cases import Model, check, complete
 from support.limits import CAPPED
 
 DEPTH = 300  # grammars keep their state in 1,024 bytes, a few for each level
-ABOVE = {
+AROUND = {
     "brackets": "(\n" * 100_000,
+    "blank lines": "\n" * 200_000 + "a\n",
+    "spaces": (" " * 1000 + "\n") * 200 + " " * 50_000 + "\na\n",
     "one line": "a + " * 1_000_000,
     "indentation": "".join(" " * level + "a:\n" for level in range(DEPTH)),
     "list items": "- " * DEPTH,
@@ -32,13 +34,13 @@ ABOVE = {
 
 async def answer_all(shape):
     for language in LANGUAGES:
-        marked = ABOVE[shape] + "▮\n"
+        marked = AROUND[shape] + "▮\n" + AROUND[shape]
         shown = await complete(marked, Model(["b", "\n"]), path="a", language=language.name)
         assert shown.text or shown.reason
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the caps need a POSIX shell")
-@pytest.mark.parametrize("shape", ABOVE)
+@pytest.mark.parametrize("shape", AROUND)
 def test_every_language_survives(shape):
     command = [*CAPPED, sys.executable, __file__, shape]
     done = subprocess.run(command, env={"PYTHONPATH": Path(__file__).parents[2]}, timeout=120)
