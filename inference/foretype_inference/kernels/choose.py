@@ -30,11 +30,16 @@ def usable_cores() -> int:
     return min(allowed_cores(), max(2, psutil.cpu_count(logical=False) or 1), _MOST_THREADS)
 
 
+def _threads(options: ModelOptions) -> int:
+    # More threads than cores only wait for each other.
+    return min(options.threads or usable_cores(), allowed_cores())
+
+
 def torch_threads(options: ModelOptions) -> int:
     """Importing torch takes seconds and 200 MB, so the native kernels never come here."""
     import torch
 
-    torch.set_num_threads(threads := min(options.threads or usable_cores(), allowed_cores()))
+    torch.set_num_threads(threads := _threads(options))
     return threads
 
 
@@ -51,8 +56,7 @@ def native_set() -> str | None:
 
 
 def cpu_kernels(options: ModelOptions, weights: str) -> Chosen:
-    # More threads than cores only wait for each other.
-    threads = min(options.threads or usable_cores(), allowed_cores())
+    threads = _threads(options)
     notes: tuple[str, ...] = ()
     if threads < (options.threads or 0):
         notes = (f"The model uses {threads} threads, since that is all the cores there are.",)

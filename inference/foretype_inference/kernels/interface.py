@@ -88,6 +88,13 @@ class Step:
     sin: Floats
     store: Store
 
+    def check(self, chunk: int, capacity: int, vocabulary: int) -> None:
+        """Neither C nor a GPU checks an index, so nothing out of range may reach them."""
+        if not 0 <= self.outputs <= len(self.tokens) <= min(chunk, capacity - self.start):
+            raise ValueError("The step does not fit the chunk or the cache.")
+        if min(self.tokens) < 0 or max(self.tokens) >= vocabulary:
+            raise IndexError("A token is outside the vocabulary.")
+
 
 Forward = Callable[[Step], Array]
 

@@ -107,7 +107,7 @@ def _locate_default(default: str, report: StateListener, check_fits: FitCheck) -
                 continue
             # With nothing here to stand in, the start needs the network anyway, so it asks again.
             if any(here[index:]) and refusals.age(name) is not None:
-                if refusals.is_due(name) and _fits(PRESETS[name].config, check_fits):
+                if refusals.is_due(name) and fits(PRESETS[name].config, check_fits):
                     due.append(name)
                 continue
         try:
@@ -137,7 +137,7 @@ def _locate_default(default: str, report: StateListener, check_fits: FitCheck) -
     raise outage
 
 
-def _fits(config: Config, check_fits: FitCheck) -> bool:
+def fits(config: Config, check_fits: FitCheck) -> bool:
     try:
         check_fits(config)
     except ForetypeError:

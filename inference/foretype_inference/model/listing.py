@@ -9,7 +9,7 @@ from typing import Literal
 import psutil
 
 from foretype_inference.api import ForetypeError, ModelOptions
-from foretype_inference.model import files, gguf_names, hub_cache, lm_studio, ollama_store
+from foretype_inference.model import files, gguf_names, hub, hub_cache, lm_studio, ollama_store
 from foretype_inference.model.checkpoint import Checkpoint, open_checkpoint
 from foretype_inference.model.placement import Processor, check_unquantized
 from foretype_inference.model.presets import PRESETS, Config
@@ -62,7 +62,12 @@ def _preset(name: str, processor: Processor) -> Entry:
     shape = read_shape(preset.config)
     assert shape
     return Entry(
-        name, "preset", None, 2 * shape.parameters, infill, _fits(preset.config, processor)
+        name,
+        "preset",
+        None,
+        2 * shape.parameters,
+        infill,
+        hub.fits(preset.config, processor.check_fits),
     )
 
 
@@ -94,7 +99,11 @@ def _examined(entry: Entry, processor: Processor) -> Entry:
     try:
         checkpoint = open_sound(path)
         config, size = checkpoint.config, sum(it.stat().st_size for it in checkpoint.files)
-        fits = _fits(config, processor) if checkpoint.shape else _fits_as_stock(config, size)
+        fits = (
+            hub.fits(config, processor.check_fits)
+            if checkpoint.shape
+            else _fits_as_stock(config, size)
+        )
         infill = entry.infill
         if infill is None:
             infill = guess_format(entry.name, config, checkpoint.markers()).infill
@@ -103,14 +112,6 @@ def _examined(entry: Entry, processor: Processor) -> Entry:
     except OSError as error:
         return replace(entry, problem=f"Cannot read {path}: {error.strerror}.")
     return replace(entry, size=size, infill=infill, fits=fits)
-
-
-def _fits(config: Config, processor: Processor) -> bool:
-    try:
-        processor.check_fits(config)
-    except ForetypeError:
-        return False
-    return True
 
 
 def _fits_as_stock(config: Config, size: int) -> bool:

@@ -78,8 +78,10 @@ class Reading:
     def parses(self) -> bool:
         if not self.tree or self.tree.root_node.has_error or self.loose:
             return False
-        text = textwrap.dedent(self.source.decode()) if self.language.edge else self.source.decode()
-        return self.language.name != "python" or _python_accepts(text)
+        if self.language.name != "python":
+            return True
+        text = self.source.decode()
+        return _python_accepts(textwrap.dedent(text) if self.language.edge else text)
 
     @cached_property
     def loose(self) -> list[Mark]:

@@ -79,12 +79,8 @@ class PlainKernels:
         return self._run
 
     def _run(self, step: Step) -> Floats:
-        count, capacity = len(step.tokens), step.store.keys.shape[2] - 1
-        # An index out of range would end the card's use by this process.
-        if not 0 <= step.outputs <= count <= min(self.chunk, capacity - step.start):
-            raise ValueError("The step does not fit the chunk or the cache.")
-        if min(step.tokens) < 0 or max(step.tokens) >= self._vocabulary:
-            raise IndexError("A token is outside the vocabulary.")
+        step.check(self.chunk, step.store.keys.shape[2] - 1, self._vocabulary)
+        count = len(step.tokens)
         inputs = next(it for it in self._inputs if it.rows >= count)
         with self._card.in_use():
             inputs.send(step)

@@ -86,12 +86,7 @@ class NativeKernels:
 
     def _run(self, program: "ctypes.Array[COp]", step: Step) -> Floats:
         count, capacity = len(step.tokens), step.store.values.shape[2]
-        vocabulary = program[0].matrix.rows
-        # C checks no index, so nothing out of range may reach it.
-        if not (0 <= step.outputs <= count <= min(self.chunk, capacity - step.start)):
-            raise ValueError("The step does not fit the chunk or the cache.")
-        if min(step.tokens) < 0 or max(step.tokens) >= vocabulary:
-            raise IndexError("A token is outside the vocabulary.")
+        step.check(self.chunk, capacity, vocabulary=program[0].matrix.rows)
         tokens = array.array("i", step.tokens)
         logits = np.empty((step.outputs, program[-1].output_stride), np.float32)
         arrays = step.cos, step.sin, step.store.keys, step.store.values, logits

@@ -27,7 +27,6 @@ class Fit:
     setup: Setup
     weight_bytes: int
     scratch: int
-    needed: int  # with one cache
     notes: tuple[str, ...] = ()
 
 
@@ -56,7 +55,7 @@ def fit(card: Card, tier: Tier, config: Config, options: ModelOptions) -> Fit:
             size, cache = parameters_of(config) * getattr(torch, weights).itemsize, 0
         if (needed := size + cache + scratch) <= free:
             notes = tuple(f"{it}, so its weights are {weights}." for it in notes[:1])
-            return Fit(Setup(tier, weights, chunk), size, scratch, needed, notes)
+            return Fit(Setup(tier, weights, chunk), size, scratch, notes)
         notes += (
             f"The model needs {needed / 1e9:.1f} GB of GPU memory with {weights} weights, "
             f"and {free / 1e9:.1f} GB is free",
