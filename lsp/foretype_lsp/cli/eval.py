@@ -31,6 +31,7 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
         "(default: rest)",
     )
     add("--cross-file", action="store_true", help="only holes that use a name from another file")
+    add("--alone", action="store_true", help="with no other file open (default: three are)")
     add(
         "--split",
         choices=("tune", "report", "all"),
@@ -72,6 +73,7 @@ def run(args: Namespace) -> int:
         seed=args.seed,
         without=frozenset(args.without),
         ablate=args.ablate,
+        alone=args.alone,
     )
     holes, answers = experiment.choose_holes(settings), Answers(args.answers)
     if len(holes) < args.holes:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import TextIO
@@ -32,6 +32,7 @@ class Experiment:
     seed: int = 0
     without: frozenset[str] = frozenset()
     ablate: bool = False
+    alone: bool = False  # no other file is open
 
     def choose_holes(self, settings: Settings) -> list[Hole]:
         """HumanEval files and the source files, taken together, give holes in turn."""
@@ -53,7 +54,7 @@ class Experiment:
         )
         in_turn = filter(None, chain.from_iterable(zip_longest(*supplies)))
         if holes := list(islice(in_turn, min(self.holes, sys.maxsize))):
-            return holes
+            return [replace(hole, neighbours=()) for hole in holes] if self.alone else holes
         half = "" if self.split == "all" else f"the {self.split} half of "
         raise ForetypeError(
             f"There is no code for a {self._kind_name} hole in "

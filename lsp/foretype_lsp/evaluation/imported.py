@@ -22,6 +22,10 @@ _TYPESCRIPT_EXPORT = re.compile(
     r"(?:function\*?|class|interface|type|enum|const|let|var)\s+([\w$]+)",
     re.MULTILINE,
 )
+_GO_DEFINITION = re.compile(r"^(?:func|type|var|const) (\w+)", re.MULTILINE)
+_GO_GROUP = re.compile(r"^(?:type|var|const) \($(.*?)^\)", re.MULTILINE | re.DOTALL)
+_GO_IMPORT = re.compile(r'^(?:import |\t)(?:(\w+) )?"([^"]+)"$', re.MULTILINE)
+_GO_NAME = re.compile(r"(?<![\w.])(\w+)(?:\.(\w+))?")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class _Import:
 
 def uses_of_imports(source: Source, sources: Mapping[Path, Source]) -> dict[int, list[int]]:
     """For each row outside the imports themselves, the columns at which such a name starts."""
+    if source.language == "go":
+        return _go_uses(source, sources)
     python = source.language == "python"
     imports = list(_python_imports(source) if python else _typescript_imports(source))
     names = set()
@@ -50,6 +56,34 @@ def uses_of_imports(source: Source, sources: Mapping[Path, Source]) -> dict[int,
         for row, line in enumerate(source.text.split("\n"))
         if row not in import_rows and (columns := [match.start() for match in use.finditer(line)])
     }
+
+
+def _go_uses(source: Source, sources: Mapping[Path, Source]) -> dict[int, list[int]]:
+    """Go imports no single names: they come from sibling files, and from the module's packages."""
+
+    def defined_in(folder: Path) -> set[str]:
+        files = (it for file, it in sources.items() if file.parent == folder and it is not source)
+        return {name for it in files if it.language == "go" for name in _definitions(it)}
+
+    local = {*_definitions(source), *re.findall(r"(\w+)(?:, \w+)* :=", source.text), "_"}
+    siblings = defined_in(source.file.parent) - local
+    packages = {}
+    if (manifest := source.root / "go.mod").is_file():
+        module = re.findall(r"^module (\S+)", manifest.read_text(errors="replace"), re.MULTILINE)
+        for alias, path in _GO_IMPORT.findall(source.text):
+            if module and f"{path}/".startswith(f"{module[0]}/"):
+                folder = source.root / path.removeprefix(module[0]).lstrip("/")
+                packages[alias or path.rpartition("/")[2]] = defined_in(folder)
+
+    def columns_in(line: str) -> Iterator[int]:
+        for use in _GO_NAME.finditer(line):
+            if use[2] in packages.get(use[1], ()):
+                yield use.start(2)
+            elif use[1] in siblings:
+                yield use.start()
+
+    lines = enumerate(source.text.split("\n"))
+    return {row: columns for row, line in lines if (columns := list(columns_in(line)))}
 
 
 def _python_imports(source: Source) -> Iterator[_Import]:
@@ -83,6 +117,9 @@ def _typescript_imports(source: Source) -> Iterator[_Import]:
 
 @lru_cache(maxsize=256)
 def _definitions(source: Source) -> set[str]:
+    if source.language == "go":
+        grouped = re.findall(r"^\t(\w+)", "".join(_GO_GROUP.findall(source.text)), re.MULTILINE)
+        return {*_GO_DEFINITION.findall(source.text), *grouped}
     if source.language != "python":
         return set(_TYPESCRIPT_EXPORT.findall(source.text))
     tree = parse_python(source.text)
