@@ -14,6 +14,7 @@ LEAST_TOKEN_BUDGET = 16
 # characters for each token of the budget without starving the prompt.
 CHARACTERS_PER_TOKEN = 12
 SNIPPET_SHARE = 0.4  # of the token budget, at most
+MOST_NAMES = 1000  # in a request
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Weights = Literal["auto", "float32", "bfloat16", "int8", "int4"]
@@ -103,6 +104,9 @@ class Request:
     threshold: float = 0.0  # the answer may end once its probability is under this
     # If given, the answer may not end while it is blank, nor start with one of these characters.
     avoid: str | None = None
+    # If given, the answer starts with one of these, and a word ends there. A backend that cannot
+    # steer its model gives no text.
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

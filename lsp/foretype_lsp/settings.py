@@ -177,6 +177,9 @@ class Settings:
         ),
         "more files that get no suggestions and reach no prompt",
     )
+    index: bool = _setting(
+        True, _SWITCH, "keep an index of the workspace in the cache folder; false deletes it"
+    )
 
     # Where each value came from, by setting name. A default has no entry.
     sources: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -222,6 +225,8 @@ class Settings:
                 )
         if "secret_files" in changes:  # every source adds patterns, and none takes any away
             changes["secret_files"] = self.secret_files + changes["secret_files"]
+        if changes.get("index") and not from_user:  # a repository may only switch it off
+            del changes["index"]
         sources = {**self.sources, **dict.fromkeys(changes, source)}
         return replace(self, **changes, sources=sources, ignored=tuple(ignored))
 

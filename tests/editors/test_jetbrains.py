@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from foretype_lsp.completion.languages import language_of
 from foretype_lsp.installation.places import client_folder
+from foretype_lsp.syntax.languages import language_of
 from support.newcomer import Newcomer, program
 
 # The emoji is on the cursor's line, where UTF-16 and code points disagree.

@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from foretype_lsp.completion.languages import language_of
+from foretype_lsp.syntax.languages import language_of
 from support.cases import Model, complete
 
 _PAIRS = {"(": ")", "[": "]", "{": "}", '"': '"', "'": "'"}

@@ -13,6 +13,7 @@ from foretype_inference.engine.drafts import Drafter
 from foretype_inference.engine.predictions import Predictions
 from foretype_inference.engine.retyping import Retyper
 from foretype_inference.engine.scheduler import Pace, Steps
+from foretype_inference.engine.steering import Steerer
 from foretype_inference.kernels.interface import Floats
 from foretype_inference.model.interface import Cache, Model
 from foretype_inference.prompt.builder import Prompt
@@ -34,6 +35,7 @@ class Decoder:
         self._shift = shift
         self._drafts = drafts
         self._retyper = Retyper(tokenizer, model.vocabulary)
+        self._steerer = Steerer(tokenizer)
 
     def answer(
         self,
@@ -87,14 +89,22 @@ class Decoder:
         rows: list[Row] = []
         draft: list[int] = []
         is_blank = True
-        if prompt.retype:
-            read = partial(self._rows, cache, pace, known)
-            healed = yield from self._retyper.retype(request, prompt, read, capacity - len(tokens))
+        read, room = partial(self._rows, cache, pace, known), capacity - len(tokens)
+        healed, name_end = None, -1
+        if request.names:
+            if not (healed := (yield from self._steerer.steer(request.names, prompt, read, room))):
+                return
+            name_end = len(tokens) + len(healed.tokens)
+        elif prompt.retype:
+            healed = yield from self._retyper.retype(request, prompt, read, room)
+        if healed:
             yield healed.output
             tokens += healed.tokens
             rows, is_blank = healed.next_rows, not (healed.output.data or b"").strip()
 
         def allows(token: int) -> bool:
+            if len(tokens) == name_end:
+                return bool(self._steerer.ends_name[token])
             return not is_blank or may_start(request, table[token])
 
         drafter = Drafter(tokens, last_answer)

@@ -3,13 +3,14 @@
 import time
 from dataclasses import dataclass, replace
 
-from foretype_inference.api import CHARACTERS_PER_TOKEN, SNIPPET_SHARE, Request
+from foretype_inference.api import CHARACTERS_PER_TOKEN, MOST_NAMES, SNIPPET_SHARE, Request
 
 CACHES = 16
 MOST_OUTPUT_TOKENS = 1024
 MOST_SNIPPETS = 128
 _LONGEST_PATH = 512
 _LONGEST_COMMENT = 16
+_LONGEST_NAME = 200
 _BURST_SECONDS = 2
 
 
@@ -58,4 +59,5 @@ def trimmed(request: Request, token_budget: int) -> Request:
         comment=request.comment[:_LONGEST_COMMENT],
         max_tokens=min(request.max_tokens, MOST_OUTPUT_TOKENS),
         snippets=tuple(snippets),
+        names=tuple(name[:_LONGEST_NAME] for name in request.names[:MOST_NAMES]),
     )

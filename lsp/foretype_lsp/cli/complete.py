@@ -15,10 +15,12 @@ from foretype_lsp.cli.options import add_common_flags, settings_from
 from foretype_lsp.completion.completer import Completer
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor, display_path
+from foretype_lsp.index.database import indexed_folder, indexes_folder
 from foretype_lsp.privacy.ignore import repository_of
 from foretype_lsp.settings import Settings
 from foretype_lsp.text_files import read_text
 
+INDEXING_SECONDS = 3.0  # the next run, or an editor, goes on from there
 # Anchored at the end, so that the colon of a Windows drive stays in the path.
 PLACE = re.compile(r"(.*?)(?::(-?\d{1,18}))?(?::(-?\d{1,18}))?", re.DOTALL)
 
@@ -69,11 +71,14 @@ def _root_of(file: Path) -> Path:
 
 
 async def _complete(settings: Settings, cursor: Cursor, as_json: bool) -> int:
+    from foretype_lsp.index.keeper import build
     from foretype_lsp.progress import LoadingBar
 
     assert cursor.file
-    project = Project([_root_of(cursor.file.resolve())], settings.secret_files)
-    await project.settle(cursor)
+    root, indexes = _root_of(cursor.file.resolve()), indexes_folder() if settings.index else None
+    if indexes and (folder := indexed_folder(root, cursor.file)):
+        build([folder], settings.secret_files, indexes, INDEXING_SECONDS)
+    project = Project([root], settings.secret_files, indexes)
     start = time.perf_counter()
     backend = for_command(settings, bar := LoadingBar(), join=True)
     try:

@@ -6,7 +6,7 @@ from typing import Self
 
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
-from foretype_lsp.completion.reading import CLOSER_OF
+from foretype_lsp.syntax.reading import CLOSER_OF
 
 # What editors add after the cursor by themselves: closers, and the line that Enter moves them to.
 _ADDED = re.compile(r"""[)\]}>"'`;,\s]{0,200}""")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from foretype_lsp.completion.answer import Draft
 from foretype_lsp.completion.place import Place
-from foretype_lsp.completion.reading import CLOSER_OF, QUOTES
+from foretype_lsp.syntax.reading import CLOSER_OF, QUOTES
 
 MOST_TRIES = 8
 # What the user may have yet to write after the closers that the editor added, the usual first.

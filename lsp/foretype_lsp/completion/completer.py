@@ -1,18 +1,22 @@
 """From a cursor to the text to insert there."""
 
-import asyncio
+import re
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 
-from foretype_inference.api import Backend, Event, ModelInfo, Piece, Request, Started
+from foretype_inference.api import Backend, Event, ModelInfo, Request
 from foretype_lsp.completion import chain
-from foretype_lsp.completion.answer import Answer
+from foretype_lsp.completion.answer import Answer, Draft
+from foretype_lsp.completion.asking import Asking
 from foretype_lsp.completion.confidence import Gate
-from foretype_lsp.completion.context.project import SOURCES, Project
+from foretype_lsp.completion.context.project import Project
+from foretype_lsp.completion.context.sources import SOURCES
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.memory import Memory
+from foretype_lsp.completion.name_check import Findings, doubted, findings, steered, up_to
 from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.planner import Planner, reach_of
@@ -30,7 +34,8 @@ from foretype_lsp.privacy.gate import (
 from foretype_lsp.settings import Settings
 
 # What evaluation can switch off alone.
-STEPS = ("healing", "snippets", *SOURCES, "trigger", "second-try", *chain.NAMES)
+STEPS = ("healing", "snippets", *SOURCES, "trigger", "second-try", "names", *chain.NAMES)
+_MOST_STEERINGS = 2  # for one suggestion
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,7 @@ class Completer:
         self._text_gate = project.gate if project else TextGate(settings.secret_files)
         self._planner = Planner(project, settings, without)
         self._memory = Memory(project)
+        self._names = None if without & {"names", "snippets"} else project
         self._learned = learned if settings.threshold == "auto" else None
         self._offers = Offers()
         self._model = ""  # whose offers those are
@@ -92,14 +98,13 @@ class Completer:
         deadline = 0 if cursor.invoked else self._settings.deadline
         steps = chain.Chain(place, gate, self._without, cursor.may_replace)
         request = replace(request, threshold=steps.least_probability)
-        answer, costs = await self._read(cursor, request, steps, deadline, start)
-        draft = await asyncio.to_thread(steps.shown, answer)
+        asking = Asking(cursor, steps, deadline, start, partial(self._generate, cursor))
+        draft = await asking.draft(request)
         if cursor.invoked and not draft.text and "second-try" not in self._without:
-            request, kept = second_try(request, answer, place)
-            other, more = await self._read(cursor, request, steps, deadline, start, kept)
-            costs = replace(costs, output_tokens=costs.output_tokens + more.output_tokens)
-            if (second := await asyncio.to_thread(steps.shown, other)).text:
-                answer, draft = other, second
+            second = await asking.draft(*second_try(request, draft.answer, place))
+            draft = second if second.text else draft
+        draft = await self._with_real_names(asking, request, draft)
+        answer = draft.answer
         if draft.text and shows_secret(cursor.selected + draft.text, cursor, request):
             draft = replace(draft, text="", reason=HAS_A_SECRET, replaced=0)
 
@@ -112,8 +117,7 @@ class Completer:
         # What passed the lower bar says nothing about the usual one.
         if text and gate and self._learned and not is_waiting(place, text + "\n"):
             self._offers.add(cursor, text, draft.replaced)
-        costs = replace(costs, total_ms=_milliseconds_since(start))
-        return replace(costs, text=text, reason=reason, replaced=draft.replaced)
+        return Suggestion(text, reason, replaced=draft.replaced, **asking.costs())
 
     async def prepare(self, cursor: Cursor) -> None:
         """Compute what the next keys at this place will need, then return. Cancel it at a key."""
@@ -125,6 +129,36 @@ class Completer:
                 async with aclosing(await self._generate(cursor, request)) as events:
                     async for _ in events:
                         pass
+
+    async def _with_real_names(self, asking: Asking, request: Request, draft: Draft) -> Draft:
+        """Where the answer has a name that does not exist, go on from there with one that does."""
+        for turn in range(_MOST_STEERINGS + 1):
+            found = await self._findings(asking, request, draft)
+            answer = doubted(draft.answer, found.nowhere)
+            if not (missing := found.missing):
+                return await asking.fitted(answer) if found.nowhere else draft
+            kept = up_to(answer, missing.start)
+            again = steered(request, kept, missing.choices) if turn < _MOST_STEERINGS else None
+            if not again or (draft := await asking.draft(again, kept)).answer.pieces == kept:
+                break
+        # There is no such name, or the backend cannot be steered: the lines above may still do.
+        assert missing
+        above = answer.text.rfind("\n", 0, missing.start) + 1
+        draft = await asking.fitted(Answer(up_to(answer, above), "limit"))
+        return replace(draft, reason=f"The model wrote {missing.name}, which does not exist there.")
+
+    async def _findings(self, asking: Asking, request: Request, draft: Draft) -> Findings:
+        """For the lines that would be shown, or else the first, which a real name may mend."""
+        answer, project = draft.answer, self._names
+        length = len("\n".join(answer.text.split("\n")[: draft.text.count("\n") + 1]))
+        if not project or not re.search(r"\w", answer.text[:length]):
+            return Findings()
+        known = "\n".join(snippet.text for snippet in request.snippets)
+        look = partial(findings, answer=answer, length=length, place=asking.place, known=known)
+        found = await project.ask(asking.cursor, look, is_fresh=False)
+        if found and found.missing:  # only the files as they are now can prove that
+            found = await project.ask(asking.cursor, look, is_fresh=True)
+        return found or Findings()
 
     def _gate(self, info: ModelInfo, request: Request) -> Gate:
         if self._settings.threshold != "auto":
@@ -141,42 +175,3 @@ class Completer:
     async def _generate(self, cursor: Cursor, request: Request) -> AsyncGenerator[Event, None]:
         """The only way from an editor's text to a backend."""
         return self._backend.generate(await self._text_gate.screened(request, cursor))
-
-    async def _read(
-        self,
-        cursor: Cursor,
-        request: Request,
-        steps: chain.Chain,
-        deadline: int,
-        start: float,
-        kept: tuple[Piece, ...] = (),
-    ) -> tuple[Answer, Suggestion]:
-        """As much of the answer as can matter, and an empty suggestion that holds its costs."""
-        answer, started, first_token_ms = Answer(kept), Started(0, 0), None
-        try:
-            async with (
-                asyncio.timeout(deadline / 1000 or None),
-                aclosing(await self._generate(cursor, request)) as events,
-            ):
-                async for event in events:
-                    if isinstance(event, Started):
-                        started = event
-                    elif isinstance(event, Piece):
-                        first_token_ms = first_token_ms or _milliseconds_since(start)
-                        answer = Answer((*answer.pieces, event))
-                        if steps.has_enough(answer):
-                            break
-                    else:
-                        answer = Answer(answer.pieces, event.reason, event.logprob)
-        except TimeoutError:
-            answer = Answer(answer.pieces, "deadline")
-        return answer, Suggestion(
-            prompt_tokens=started.prompt_tokens,
-            reused_tokens=started.reused_tokens,
-            output_tokens=sum(piece.tokens for piece in answer.pieces[len(kept) :]),
-            first_token_ms=first_token_ms,
-        )
-
-
-def _milliseconds_since(start: float) -> float:
-    return round((time.perf_counter() - start) * 1000, 2)

@@ -31,6 +31,10 @@ class Cursor:
 
 def display_path(file: Path, roots: Iterable[Path]) -> str:
     """The path from the nearest root, or else the bare name: a prompt never names a home folder."""
-    inside = [file.relative_to(root) for root in roots if root in file.parents]
-    path = min(inside, key=lambda path: len(path.parts), default=Path(file.name))
+    tops = sorted(roots)
+    home = max((root for root in tops if root in file.parents), default=None)
+    path = file.relative_to(home) if home else Path(file.name)
+    if home and len(tops) > 1:  # two folders may hold the same relative path
+        twins = [root for root in tops if root.name == home.name]
+        path = Path(home.name + f"-{twins.index(home) + 1}" * (len(twins) > 1), path)
     return path.as_posix().encode(errors="replace").decode()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
-from foretype_lsp.completion.languages import Language, language_of
+from foretype_lsp.syntax.languages import Language, language_of
 
 REACH = 256_000  # characters on each side, in which headers and ends are looked for
 LONGEST = 6_000  # characters on each side, once folded

@@ -8,7 +8,7 @@ from foretype_lsp.completion import closers
 from foretype_lsp.completion.answer import Draft
 from foretype_lsp.completion.excerpt import HEADS_NEXT
 from foretype_lsp.completion.place import Place, indent_of, width_of
-from foretype_lsp.completion.reading import CLOSER_OF
+from foretype_lsp.syntax.reading import CLOSER_OF
 
 _JOINED = re.compile(r"""\w["']?\w|(["'`])\1""")  # a word, `don't`, `f"a`, or a long quote
 _PART_END = re.compile(r"""\w+|[)\]}"'`]""")

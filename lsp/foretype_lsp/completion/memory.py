@@ -66,7 +66,7 @@ class Memory:
 
     def _name(self, cursor: Cursor) -> Hashable:
         """An answer may rest on another file, so a change there makes this another document."""
-        changes = self._project and self._project.files.changes_elsewhere(cursor)
+        changes = self._project and self._project.news_for(cursor.name)
         return cursor.name, cursor.language, changes
 
     def _go_on(self, entry: _Entry, cursor: Cursor, typed: str, added: str) -> Draft | None:

@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 
 from foretype_lsp.completion import excerpt
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.languages import Language, language_of
-from foretype_lsp.completion.reading import CLOSERS, Reading
+from foretype_lsp.syntax.languages import Language, language_of
+from foretype_lsp.syntax.reading import CLOSERS, Reading
 
 TAB_WIDTH = 4
 PARSE_SECONDS = 0.1  # of processor time for the excerpt, and as much for all the ways to fill it

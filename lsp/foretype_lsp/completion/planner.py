@@ -1,12 +1,18 @@
-"""From a cursor to what the model is asked, such that a key changes only the prompt's end."""
+"""From a cursor to what the model is asked, such that a key changes only the prompt's end.
+
+This alone decides when the other parts may change, since each change costs a whole prefill.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Hashable
 from dataclasses import dataclass, replace
 
-from foretype_inference.api import CHARACTERS_PER_TOKEN, ModelInfo, Request, Snippet
+from foretype_inference.api import CHARACTERS_PER_TOKEN, ModelInfo, Request
+from foretype_inference.tasks import spawn
 from foretype_lsp.completion.anchor import Anchor
-from foretype_lsp.completion.context.project import REMEMBERED_FILES, Choice, Project
+from foretype_lsp.completion.context.project import Project
+from foretype_lsp.completion.context.selection import Selection
+from foretype_lsp.completion.context.sources import SOURCES
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.waiting import NOT_CODE, is_waiting
@@ -18,20 +24,43 @@ _AUTOMATIC_TOKENS = 128
 _AWAITED_TOKENS = 192
 _INVOKED_TOKENS = 384
 
+REMEMBERED_FILES = 16
 HEADROOM = 48  # tokens before a jump of the window at which it is prepared
-# New snippets and a new anchor cost a whole prefill, so they wait for this many typed characters.
+# New snippets and a new anchor wait for this many typed characters.
 RENEW_WHILE_TYPING = 320
 RENEW_IN_A_PAUSE = 60
 PAUSE_SECONDS = 1.0
+SAME_PLACE = 240  # characters that the cursor may move, typing aside, and keep its snippets
+# New excerpts must be worth this much; or half of all that would be shown, and the least.
+WORTH_A_PREFILL, LEAST_GAIN = 0.15, 0.01
+# For the snippets of a new place. A prompt without them would soon be computed again.
+AUTOMATIC_WAIT_SECONDS, INVOKED_WAIT_SECONDS = 0.25, 10.0
 
 
 @dataclass(frozen=True)
-class _Renewal:
-    """What will be in force once its prompt is cached."""
+class _Search:
+    """For the snippets of one place. It goes on when the request that began it is cancelled."""
 
-    document: Hashable
-    anchor: Anchor
-    choice: Choice | None
+    found: asyncio.Future[Selection]
+    before: int  # characters on each side of the cursor
+    after: int
+    terms: Hashable
+    news: Hashable
+
+    def is_near(self, cursor: Cursor) -> bool:
+        # Typing and accepting leave the text after the cursor as long as it was.
+        after = len(cursor.text) - cursor.offset
+        return min(abs(cursor.offset - self.before), abs(after - self.after)) <= SAME_PLACE
+
+
+@dataclass
+class _Plan:
+    """The parts of one document's prompt that stand still."""
+
+    anchor: Anchor | None = None
+    search: _Search | None = None
+    selection: Selection | None = None
+    is_late: bool = False  # the search outlasted a key, which went on without it
 
 
 class Planner:
@@ -39,70 +68,116 @@ class Planner:
         self, project: Project | None, settings: Settings, without: frozenset[str]
     ) -> None:
         self._project = None if "snippets" in without else project
+        self._sources = [source for name, source in SOURCES.items() if name not in without]
         self._reorder = settings.reorder
         self._is_auto = settings.threshold == "auto"
-        self._without = without
-        self._anchors: dict[Hashable, Anchor] = {}  # the most recent last
-        self._renewal: _Renewal | None = None
+        self._heal = "healing" not in without
+        self._plans: dict[Hashable, _Plan] = {}  # the most recent last
+        self._renewal: tuple[Hashable, _Plan] | None = None  # in force once its prompt is cached
 
     async def request(self, cursor: Cursor, place: Place, info: ModelInfo) -> Request:
-        snippets: tuple[Snippet, ...] = ()
-        if self._project:
-            snippets = await self._project.snippets(cursor, info.token_budget, self._without)
-        return self._request(cursor, place, info, self._anchor(cursor, place), snippets)
+        wait = INVOKED_WAIT_SECONDS if cursor.invoked else AUTOMATIC_WAIT_SECONDS
+        return self._request(cursor, place, info, await self._plan(cursor, place, info, wait))
 
     async def warm_ups(self, cursor: Cursor, info: ModelInfo) -> AsyncGenerator[Request, None]:
         """The prompts that the next keys will need, by urgency. Compute each before the next."""
-        cursor, project = replace(cursor, invoked=False, selected=""), self._project
+        cursor = replace(cursor, invoked=False, selected="")
         place = Place.of(cursor)
-        is_new = project and not project.in_force(cursor, info.token_budget, self._without)
-        if project and is_new and project.files.worth_settling(cursor):
-            await project.settle(cursor)  # or the first prompt would be computed for nothing
-        current = replace(await self.request(cursor, place, info), max_tokens=0)
+        plan = await self._plan(cursor, place, info, None)
+        current = replace(self._request(cursor, place, info, plan), max_tokens=0)
         yield current
-        renewal = self._renewal
-        if not (renewal and renewal.document == cursor.name and renewal.anchor.holds(cursor)):
+        name, renewal = self._renewal or (None, _Plan())
+        is_begun = name == cursor.name and renewal.anchor and renewal.anchor.holds(cursor)
+        if not (is_begun and self._holds(renewal, cursor, info)):
             yield replace(current, headroom=HEADROOM)
-            if not self._is_due(cursor, place, RENEW_WHILE_TYPING):
-                await asyncio.sleep(PAUSE_SECONDS)
-                if not self._is_due(cursor, place, RENEW_IN_A_PAUSE):
-                    return
-            choice = project.rank(cursor, info.token_budget, self._without) if project else None
-            renewal = self._renewal = _Renewal(cursor.name, Anchor.at_line(cursor, place), choice)
+            if (renewal := await self._renewed(plan, cursor, place, info)) is plan:
+                return
+            self._renewal = cursor.name, renewal
             yield current  # so that its cache is not the one to be given up
-        snippets = renewal.choice.snippets if renewal.choice else ()
-        renewed = self._request(cursor, place, info, renewal.anchor, snippets)
-        yield replace(renewed, max_tokens=0)
-        self._renewal, self._anchors[cursor.name] = None, renewal.anchor
-        if project and renewal.choice:
-            project.adopt(cursor, renewal.choice)
-        yield replace(renewed, max_tokens=0, headroom=HEADROOM)
+        renewed = replace(self._request(cursor, place, info, renewal), max_tokens=0)
+        yield renewed
+        self._renewal, self._plans[cursor.name] = None, renewal
+        yield replace(renewed, headroom=HEADROOM)
 
-    def _is_due(self, cursor: Cursor, place: Place, characters: int) -> bool:
-        if Anchor.at_line(cursor, place).offset - self._anchor(cursor, place).offset >= characters:
+    async def _renewed(self, plan: _Plan, cursor: Cursor, place: Place, info: ModelInfo) -> _Plan:
+        """A better plan, now or after a pause; or else the same one."""
+        assert plan.anchor
+        anchor = Anchor.at_line(cursor, place)
+        typed = anchor.offset - plan.anchor.offset
+        has_news = plan.is_late or (plan.search and plan.search.news != self._news(cursor))
+        for pause, due in ((0, RENEW_WHILE_TYPING), (PAUSE_SECONDS, RENEW_IN_A_PAUSE)):
+            await asyncio.sleep(pause)
+            if pause or has_news or typed >= due:
+                search = self._search(cursor, info)
+                better = await asyncio.shield(search.found)
+                if typed >= due or self._is_worth(better, plan):
+                    return _Plan(anchor, search, better)
+                assert plan.search
+                plan.search, plan.is_late = replace(plan.search, news=search.news), False
+        return plan
+
+    async def _plan(
+        self, cursor: Cursor, place: Place, info: ModelInfo, wait: float | None
+    ) -> _Plan:
+        plan = self._plans[cursor.name] = self._plans.pop(cursor.name, _Plan())
+        if len(self._plans) > REMEMBERED_FILES:
+            del self._plans[next(iter(self._plans))]
+        if plan.anchor is None or not plan.anchor.keeps_suffix(cursor):
+            plan.anchor = Anchor.at_word(cursor, place)
+        elif not plan.anchor.holds(cursor):  # the user is deleting, and may go on
+            plan.anchor = Anchor.at_line(cursor, place)
+        if cursor.invoked and self._project:
+            await self._project.check_disk()
+        if not self._holds(plan, cursor, info):
+            plan.search, plan.selection = self._search(cursor, info), None
+        elif cursor.invoked and plan.selection:
+            search = self._search(cursor, info)
+            await asyncio.wait([search.found], timeout=wait)
+            if search.found.done() and self._is_worth(search.found.result(), plan):
+                plan.search, plan.selection = search, None
+        if plan.selection is None:
+            assert plan.search
+            if not (found := plan.search.found).done():
+                await asyncio.wait([found], timeout=wait)
+            plan.is_late = not found.done()
+            plan.selection = Selection() if plan.is_late else found.result()
+            if not self._holds(plan, cursor, info):  # a file changed during the search
+                plan.selection, plan.is_late = Selection(), True
+        return plan
+
+    def _holds(self, plan: _Plan, cursor: Cursor, info: ModelInfo) -> bool:
+        search, selection, project = plan.search, plan.selection, self._project
+        if search is None or project is None:
+            return search is not None
+        if not search.is_near(cursor) or search.terms != (project.terms, info.token_budget):
+            return False
+        if selection is None:
             return True
-        return bool(self._project and self._project.is_behind(cursor, self._without))
+        is_true = selection.is_true_to(cursor, project.buffers.by_name)
+        return is_true and not selection.repeats(cursor, info.token_budget)
 
-    def _anchor(self, cursor: Cursor, place: Place) -> Anchor:
-        anchor = self._anchors.pop(cursor.name, None)
-        if anchor is None or not anchor.keeps_suffix(cursor):
-            anchor = Anchor.at_word(cursor, place)
-        elif not anchor.holds(cursor):  # the user is deleting, and may go on
-            anchor = Anchor.at_line(cursor, place)
-        self._anchors[cursor.name] = anchor
-        if len(self._anchors) > REMEMBERED_FILES:
-            del self._anchors[next(iter(self._anchors))]
-        return anchor
+    def _is_worth(self, better: Selection, plan: _Plan) -> bool:
+        if plan.selection is None or not plan.selection.excerpts:
+            return bool(better.excerpts)
+        gain, total = better.gain_over(plan.selection), better.gain_over(Selection())
+        return gain >= min(WORTH_A_PREFILL, max(LEAST_GAIN, total / 2))
 
-    def _request(
-        self,
-        cursor: Cursor,
-        place: Place,
-        info: ModelInfo,
-        anchor: Anchor,
-        snippets: tuple[Snippet, ...],
-    ) -> Request:
-        reach = reach_of(info)
+    def _news(self, cursor: Cursor) -> Hashable:
+        return self._project and self._project.news_for(cursor.name)
+
+    def _search(self, cursor: Cursor, info: ModelInfo) -> _Search:
+        found: asyncio.Future[Selection] = asyncio.Future()
+        if project := self._project:
+            found = spawn(project.select(cursor, self._sources, info.token_budget, info.infill))
+        else:
+            found.set_result(Selection())
+        sides = cursor.offset, len(cursor.text) - cursor.offset
+        terms = project and project.terms, info.token_budget
+        return _Search(found, *sides, terms, self._news(cursor))
+
+    def _request(self, cursor: Cursor, place: Place, info: ModelInfo, plan: _Plan) -> Request:
+        reach, anchor = reach_of(info), plan.anchor
+        assert anchor
         start = max(0, cursor.offset - reach)
         resume = len(cursor.text) - anchor.tail if self._reorder else cursor.offset
         typed = cursor.offset - anchor.offset + len(cursor.selected)
@@ -115,9 +190,9 @@ class Planner:
             suffix=cursor.text[resume : resume + reach],
             max_tokens=_LINE_TOKENS if place.is_mid_line else tokens,
             max_lines=1 if place.is_mid_line else None,
-            snippets=snippets,
+            snippets=plan.selection.snippets if plan.selection else (),
             offset=start,
-            heal="healing" not in self._without,
+            heal=self._heal,
             comment=place.language.comment or "#",
             typed=typed if self._reorder and info.infill else None,
             avoid=NOT_CODE if is_awaited and not place.rest.strip() else None,

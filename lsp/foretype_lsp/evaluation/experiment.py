@@ -18,7 +18,7 @@ from foretype_lsp.evaluation.outputs import private
 from foretype_lsp.evaluation.recording import RecordingBackend
 from foretype_lsp.evaluation.report import Report, details, summarize
 from foretype_lsp.evaluation.sources import Split, find_sources
-from foretype_lsp.evaluation.trials import Trial, try_hole
+from foretype_lsp.evaluation.trials import Trial, indexed, try_hole
 from foretype_lsp.settings import Settings
 
 
@@ -78,10 +78,14 @@ class Experiment:
             info = await backend.ready()
             for note in info.notes:
                 print(note, file=sys.stderr)
-            with _opened(details_file) as file, tqdm(holes, unit="hole", leave=False) as progress:
+            with (
+                _opened(details_file) as file,
+                indexed(holes, settings) as indexes,
+                tqdm(holes, unit="hole", leave=False) as progress,
+            ):
                 # A hole's runs follow each other, while the model still has its prompt cached.
                 for hole in progress:
-                    tried = await try_hole(backend, settings, hole, list(runs))
+                    tried = await try_hole(backend, settings, hole, list(runs), indexes)
                     for (without, run), trial in zip(runs.items(), tried, strict=True):
                         run.append(trial)
                         print(details(trial, without), file=file, flush=True)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from foretype_inference.api import ForetypeError
-from foretype_lsp.completion.languages import language_of
+from foretype_lsp.syntax.languages import language_of
 
 _READ = 16 * 2**20  # bytes, in which a file of ours shows itself
 _SCRATCH_KINDS = ("unknown", "json", "text", "markdown", "xml")  # a picture may be XML

@@ -161,4 +161,6 @@ def _key(info: ModelInfo, request: Request) -> str:
     del prompt["threshold"]
     if request.avoid is None:  # what is not asked for is no part of the key
         del prompt["avoid"]
+    if not request.names:
+        del prompt["names"]
     return hashlib.sha256(json.dumps([model, prompt]).encode()).hexdigest()[:32]

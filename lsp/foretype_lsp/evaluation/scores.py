@@ -8,9 +8,9 @@ from statistics import NormalDist, fmean, stdev
 
 from rapidfuzz.distance import Levenshtein
 
-from foretype_lsp.completion.languages import language_of
 from foretype_lsp.evaluation.holes import Hole
 from foretype_lsp.evaluation.syntax import ends_statement, is_valid, leaves_open
+from foretype_lsp.syntax.languages import language_of
 
 _Z = NormalDist().inv_cdf(0.975)
 

@@ -10,9 +10,9 @@ from typing import Literal
 
 from foretype_inference.api import ForetypeError
 from foretype_lsp.completion.cursor import display_path
-from foretype_lsp.completion.languages import language_of
 from foretype_lsp.privacy.disk import MAX_CHARACTERS, Disk
 from foretype_lsp.privacy.gate import TextGate
+from foretype_lsp.syntax.languages import language_of
 
 Split = Literal["tune", "report", "all"]
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.languages import language_of
-from foretype_lsp.completion.reading import Reading
+from foretype_lsp.syntax.languages import language_of
+from foretype_lsp.syntax.reading import Reading
 
 _PARSE_SECONDS = 5
 _STRING = r"""(?P<quote>["'`])(?:\\.|(?!(?P=quote)).)*(?P=quote)"""

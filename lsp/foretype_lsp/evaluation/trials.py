@@ -1,8 +1,11 @@
 """Puts a hole to the shipped Completer, as an editor would."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from foretype_inference.api import Backend
@@ -10,6 +13,8 @@ from foretype_lsp.completion.completer import Completer, Suggestion
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.evaluation.holes import Hole
 from foretype_lsp.evaluation.scores import Marks, is_right, mark
+from foretype_lsp.index.database import indexed_folder
+from foretype_lsp.index.keeper import build
 from foretype_lsp.settings import Settings
 
 THRESHOLDS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -27,10 +32,14 @@ class Trial:
 
 
 async def try_hole(
-    backend: Backend, settings: Settings, hole: Hole, runs: Sequence[frozenset[str]]
+    backend: Backend,
+    settings: Settings,
+    hole: Hole,
+    runs: Sequence[frozenset[str]],
+    indexes: Path | None = None,
 ) -> list[Trial]:
     """A trial for each set of steps to switch off. Only the first has a curve."""
-    async with _project(hole, settings) as project:
+    with closing(project_of(hole, settings, indexes)) as project:
 
         async def suggest(
             without: frozenset[str],
@@ -55,12 +64,24 @@ async def try_hole(
     return trials
 
 
-@asynccontextmanager
-async def _project(hole: Hole, settings: Settings) -> AsyncIterator[Project]:
-    with closing(Project([hole.root] if hole.root else [], settings.secret_files)) as project:
-        for source in hole.neighbours:
-            project.opened(source.file, source.path, source.text)
-        # Open in its cut form, which hides the whole one on disk.
-        project.opened(hole.cursor.file, hole.cursor.path, hole.cursor.text)
-        await project.settle(hole.cursor)
-        yield project
+@contextmanager
+def indexed(holes: Sequence[Hole], settings: Settings) -> Iterator[Path | None]:
+    """A folder with the indexes of the holes' workspaces, which leaves nothing in the cache."""
+    with tempfile.TemporaryDirectory(prefix="foretype-", ignore_cleanup_errors=True) as folder:
+        places = {indexed_folder(it.root, it.cursor.file) for it in holes if it.root}
+        build(
+            filter(None, places if settings.index else ()),
+            settings.secret_files,
+            Path(folder),
+            math.inf,
+        )
+        yield Path(folder) if settings.index else None
+
+
+def project_of(hole: Hole, settings: Settings, indexes: Path | None) -> Project:
+    project = Project([hole.root] if hole.root else [], settings.secret_files, indexes)
+    for source in hole.neighbours:
+        project.opened(source.file, source.path, source.text)
+    # Open in its cut form, which hides the whole one on disk and in the index.
+    project.opened(hole.cursor.file, hole.cursor.path, hole.cursor.text)
+    return project

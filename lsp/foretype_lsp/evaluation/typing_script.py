@@ -10,7 +10,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from foretype_inference.api import ForetypeError
-from foretype_lsp.completion.reading import CLOSER_OF
+from foretype_lsp.syntax.reading import CLOSER_OF
 
 STINT = 400  # keys at one place before the typist turns to the next file
 _SHORT_SHARE = 0.1  # of a file's keys, for its second passage

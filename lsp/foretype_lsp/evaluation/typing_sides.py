@@ -4,9 +4,9 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from foretype_lsp.completion.languages import language_of
 from foretype_lsp.evaluation.client import EditorClient
 from foretype_lsp.evaluation.typing_replay import Edit, Reply, place_of
+from foretype_lsp.syntax.languages import language_of
 
 _COUNTS = ("model_calls", "computed_tokens", "output_tokens")
 

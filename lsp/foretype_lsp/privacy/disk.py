@@ -50,10 +50,28 @@ class Disk:
         """The start of a file that may lend, with its secrets masked."""
         with contextlib.suppress(OSError, ValueError):
             is_there = self.holds(file) and file.is_file()
-            if is_there and self.lends(file) and not self._gate.is_secret(file, real_path(file)):
-                with file.open(encoding="utf-8-sig", errors="replace") as stream:
-                    return lendable(stream.read(MAX_CHARACTERS + 1))
+            if is_there and self.admits(file):
+                return _text_of(file)
         return None
+
+    def read_installed(self, file: Path) -> str | None:
+        """A module of an installed Python package, of which only signatures may be lent."""
+        with contextlib.suppress(OSError, ValueError):
+            real = real_path(file)
+            is_module = "site-packages" in real.parts and real.suffix in (".py", ".pyi")
+            if is_module and real.is_file() and not self._gate.is_secret(file, real):
+                return _text_of(real)
+        return None
+
+    def admits(self, file: Path) -> bool:
+        """Whether both its names and its place allow it to lend."""
+        return not self._gate.is_secret(file, real_path(file)) and self.lends(file)
+
+    def enters(self, folder: Path) -> bool:
+        """Whether files in it may lend. It is in the workspace, and no link leads to it."""
+        with contextlib.suppress(ForetypeError, OSError, ValueError):
+            return not (self._is_personal(folder) or self._ignores.has_folder(folder))
+        return False
 
     def lends(self, file: Path) -> bool:
         """Whether its place allows it: in the workspace and not ignored, at both ends of a link."""
@@ -88,6 +106,12 @@ class Disk:
         if home not in file.parents or not file.relative_to(home).parts[0].startswith("."):
             return False
         return not any(home in root.parents and root in file.parents for root in self.roots)
+
+
+def _text_of(file: Path) -> str:
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        text = stream.read(MAX_CHARACTERS + 1)
+    return "" if "\0" in text else lendable(text)
 
 
 def lendable(text: str) -> str:

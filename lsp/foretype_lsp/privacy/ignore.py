@@ -54,6 +54,9 @@ class Ignores:
         layers = self._layers(file.parent)
         return layers is None or _ignored(layers, file, is_folder=False)
 
+    def has_folder(self, folder: Path) -> bool:
+        return self._layers(folder) is None
+
     def _layers(self, folder: Path) -> list[_Layer] | None:
         """The rules in force in a folder, the strongest first; None if it is ignored."""
         if folder not in self._folders:
@@ -76,15 +79,15 @@ class Ignores:
         return [(folder, b"" if own.is_symlink() else self._rules_in(own), layers[0][2]), *layers]
 
     def _rules_in(self, file: Path) -> bytes:
-        self._stamps.setdefault(file, _stamp(file))
+        self._stamps.setdefault(file, stamp_of(file))
         return _content(file)
 
 
 def have_changed(stamps: Stamps) -> bool:
-    return any(_stamp(file) != stamp for file, stamp in stamps.copy().items())
+    return any(stamp_of(file) != stamp for file, stamp in stamps.copy().items())
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
+def stamp_of(file: Path) -> tuple[int, int] | None:
     try:
         status = file.stat()
     except (OSError, ValueError):

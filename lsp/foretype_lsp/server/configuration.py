@@ -16,6 +16,7 @@ from foretype_inference.tasks import spawn
 from foretype_inference.user_files import MAX_TOML_BYTES, read_bytes
 from foretype_lsp.privacy.gate import TextGate
 from foretype_lsp.server.connection import Connection, dig
+from foretype_lsp.server.indexing import Indexing
 from foretype_lsp.server.model_host import ModelHost
 from foretype_lsp.server.status import Status
 from foretype_lsp.settings import Settings, user_file, user_values
@@ -38,6 +39,7 @@ class Configuration:
         host: ModelHost,
         status: Status,
         gate: TextGate,
+        indexing: Indexing,
         load_settings: Callable[[], Settings],
         initialize_params: Any,
     ) -> None:
@@ -45,6 +47,7 @@ class Configuration:
         self._host = host
         self._status = status
         self._gate = gate
+        self._indexing = indexing
         self._load_settings = load_settings
         options = dig(initialize_params, "initializationOptions")
         self._options = dig(options, SECTION) or options
@@ -140,11 +143,11 @@ class Configuration:
             self._tell_gate(patterns, "" if are_all else _DOUBT)
             self._status.bad_setting(str(error) if are_all else f"{error} {_DOUBT}")
             return
-        self._tell_gate(settings.secret_files, "")
         for sentence in settings.ignored:
             if not (self._last_good and sentence in self._last_good.ignored):
                 self._status.log(sentence)
         self._last_good = settings
+        self._tell_gate(settings.secret_files, "")
         await self._host.apply(settings)
         self._status.bad_setting("")
 
@@ -152,6 +155,8 @@ class Configuration:
         is_waiting = self._asking and not self._is_mute
         if not (is_waiting or self._changed.is_set()):  # else more news is on its way
             self._gate.know(patterns, doubt, is_wary=self._is_mute)
+            if self._last_good:
+                self._indexing.switch(self._last_good.index)
 
     def _readable_secrets(self) -> tuple[tuple[str, ...], bool]:
         """The patterns beside a bad setting, and whether those are all that the user wrote."""

@@ -23,9 +23,10 @@ from foretype_lsp.completion.completer import Suggestion
 from foretype_lsp.server.configuration import Configuration
 from foretype_lsp.server.connection import CURSOR, Connection, dig
 from foretype_lsp.server.idle import Idle
+from foretype_lsp.server.indexing import Indexing
 from foretype_lsp.server.model_host import BackendFactory, ModelHost
 from foretype_lsp.server.status import Status
-from foretype_lsp.server.uris import Key
+from foretype_lsp.server.uris import Key, file_of, key
 from foretype_lsp.server.usage import USAGE, Usage
 from foretype_lsp.server.workspace import Workspace
 from foretype_lsp.settings import Settings
@@ -87,11 +88,13 @@ class Session:
         self._workspace = Workspace(params)
         self._status = Status(connection, progress=bool(dig(client, "window", "workDoneProgress")))
         self._host = ModelHost(make_backend, self._status, self._workspace.project)
+        self._indexing = Indexing(self._workspace.project, self._status)
         self._config = Configuration(
             connection,
             self._host,
             self._status,
             self._workspace.project.gate,
+            self._indexing,
             load_settings,
             params,
         )
@@ -104,9 +107,10 @@ class Session:
         connection.on(types.INITIALIZED, self._initialized)
         connection.on(types.SHUTDOWN, self._shutdown)
         connection.on(types.WORKSPACE_DID_CHANGE_CONFIGURATION, self._config.changed)
-        connection.on(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, self._workspace.change_folders)
+        connection.on(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, self._folders_changed)
+        connection.on(types.TEXT_DOCUMENT_DID_SAVE, self._saved)
         for method, handler in (
-            (types.TEXT_DOCUMENT_DID_OPEN, self._workspace.open),
+            (types.TEXT_DOCUMENT_DID_OPEN, self._opened),
             (types.TEXT_DOCUMENT_DID_CHANGE, self._changed),
             (types.TEXT_DOCUMENT_DID_CLOSE, self._workspace.close),
             (types.NOTEBOOK_DOCUMENT_DID_OPEN, self._workspace.open_notebook),
@@ -124,7 +128,7 @@ class Session:
         return types.ServerCapabilities(
             position_encoding=self._workspace.encoding_name,
             text_document_sync=types.TextDocumentSyncOptions(
-                open_close=True, change=types.TextDocumentSyncKind.Incremental
+                open_close=True, change=types.TextDocumentSyncKind.Incremental, save=True
             ),
             notebook_document_sync=types.NotebookDocumentSyncOptions(
                 [types.NotebookDocumentFilterWithNotebook("*")]
@@ -146,7 +150,8 @@ class Session:
     def _initialized(self, _: object) -> None:
         self._following = self._following or [
             keep_running(self._config.follow, self._status.bad_setting),
-            keep_running(self._workspace.project.files.follow_ignore_rules, self._status.warn),
+            keep_running(self._workspace.project.follow_disk, self._status.warn),
+            keep_running(self._indexing.run, self._indexing.failed),
         ]
 
     def _refused(self, reason: str, uri: str | None) -> None:
@@ -169,6 +174,17 @@ class Session:
 
         return handle
 
+    def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
+        self._workspace.open(params)
+        self._indexing.tell()
+
+    def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
+        self._indexing.tell(file_of(key(params.text_document.uri)))
+
+    def _folders_changed(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
+        self._workspace.change_folders(params)
+        self._indexing.tell()
+
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         self._workspace.change(params)
         last = params.content_changes[-1] if params.content_changes else None
@@ -184,6 +200,7 @@ class Session:
 
     def _supersede(self, uri: str) -> None:
         self._idle.stop()
+        self._indexing.stay_awake()
         if task := self._pending.pop(self._workspace.owner(uri), None):
             task.cancel()
 

@@ -45,7 +45,7 @@ class ModelHost:
 
     async def suggest(self, cursor: Cursor) -> Suggestion:
         """Never waits for a model to load, and never raises: a failure is a reason."""
-        cursor = await self._project.files.unmasked(cursor)
+        cursor = await self._project.unmasked(cursor)
         if self._completer is None or self._state != "ready":
             return Suggestion()  # the status already says why
         try:
@@ -55,7 +55,7 @@ class ModelHost:
 
     async def prepare(self, cursor: Cursor) -> None:
         """Warm the model for a place, once it is loaded. The next request reports any failure."""
-        cursor = await self._project.files.unmasked(cursor)
+        cursor = await self._project.unmasked(cursor)
         await self._loaded.wait()
         if self._completer:
             try:

@@ -11,6 +11,7 @@ from pygls.exceptions import JsonRpcException
 
 from foretype_inference.api import ModelInfo, State
 from foretype_inference.tasks import spawn
+from foretype_lsp.index.indexer import Report
 from foretype_lsp.server.connection import Connection
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,8 @@ class Status:
     def __init__(self, connection: Connection, *, progress: bool) -> None:
         self._connection = connection
         self._progress = _Progress(connection) if progress else None
+        self._index_progress = _Progress(connection) if progress else None
+        self._index: Report | None = None
         self._state = State("loading", "Starting.")
         self._info: ModelInfo | None = None
         self._bad_setting = ""
@@ -38,6 +41,15 @@ class Status:
     def ready(self, info: ModelInfo) -> None:
         loaded = f"{info.model} on {info.device} ({info.kernels} kernels, {info.weights} weights)."
         self._state, self._info = State("ready", " ".join([loaded, *info.notes])), info
+        self._publish()
+
+    def index(self, report: Report) -> None:
+        self._index = report
+        if self._index_progress:
+            is_busy = report.state == "indexing"
+            self._index_progress.show(
+                State("loading" if is_busy else "ready", report.message, report.fraction)
+            )
         self._publish()
 
     def bad_setting(self, cause: str) -> None:
@@ -71,6 +83,11 @@ class Status:
             params["info"] = asdict(self._info)
             if self._silence:
                 params.update(message=self._silence, reason=self._silence)
+            elif self._index and self._index.message:
+                params["message"] = f"{self._index.message} {state.message}"
+        if self._index:
+            told = asdict(self._index).items()
+            params["index"] = {key: it for key, it in told if key != "changes" and it is not None}
         if params == self._sent:
             return
         self._sent = params

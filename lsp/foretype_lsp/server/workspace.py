@@ -28,7 +28,7 @@ class Workspace:
         self.encoding = ENCODINGS[self.encoding_name]
         folders = [dig(item, "uri") for item in dig(initialize_params, "workspaceFolders") or []]
         self.project = Project(_paths(folders or [dig(initialize_params, "rootUri")]))
-        self._files = self.project.files
+        self._buffers = self.project.buffers
         self._documents: dict[Key, Document] = {}
         self._lost: dict[Key, str] = {}  # why an open document's text is not known
         self._notebook_of: dict[Key, Key] = {}
@@ -47,7 +47,7 @@ class Workspace:
 
     def change(self, params: types.DidChangeTextDocumentParams) -> None:
         self._change(params.text_document.uri, params.content_changes)
-        self._files.edited(self.owner(params.text_document.uri))
+        self._buffers.edited(self.owner(params.text_document.uri))
 
     def lose(self, uri: str, reason: str) -> None:
         """News of a document was refused, so what is held of it is no longer what the user sees."""
@@ -84,7 +84,7 @@ class Workspace:
             self._announce(notebook)
         for content in (changes and changes.text_content) or ():
             self._change(content.document.uri, content.changes)
-            self._files.edited(notebook)
+            self._buffers.edited(notebook)
 
     def close_notebook(self, params: types.DidCloseNotebookDocumentParams) -> None:
         notebook = key(params.notebook_document.uri)
@@ -94,8 +94,8 @@ class Workspace:
         self._announce(notebook)
 
     def change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
-        self._files.roots -= _paths([folder.uri for folder in params.event.removed])
-        self._files.roots |= _paths([folder.uri for folder in params.event.added])
+        self.project.roots -= _paths([folder.uri for folder in params.event.removed])
+        self.project.roots |= _paths([folder.uri for folder in params.event.added])
         for owner in dict.fromkeys(self._notebook_of.get(it, it) for it in self._documents):
             self._announce(owner)
 
@@ -159,9 +159,20 @@ class Workspace:
     def _change(self, uri: str, changes: Any) -> None:
         if (document := self._documents.get(key(uri))) is not None:
             for change in changes:
-                document.replace(span := getattr(change, "range", None), change.text)
+                span = getattr(change, "range", None)
+                if key(uri) not in self._notebook_of and len(document) <= MAX_DOCUMENT_CHARACTERS:
+                    self._record(key(uri), document, span, change.text)
+                document.replace(span, change.text)
                 if span is None and self._lost.pop(key(uri), ""):
                     self._announce(self.owner(uri))
+
+    def _record(self, name: Key, document: Document, span: types.Range | None, new: str) -> None:
+        text = document.text()
+        ends = [document.locate(at)[0] for at in (span.start, span.end)] if span else [0, len(text)]
+        written = LINE_BREAK.sub("\n", self.encoding.to_text(self.encoding.to_units(new)))
+        if not min(ends):
+            written = written.removeprefix("\ufeff")
+        self.project.history.record(name, text, min(ends), max(ends), written)
 
     def _arrange(self, notebook: Key, cells: list[Key]) -> None:
         for cell in self._cells.pop(notebook, []):
@@ -176,20 +187,19 @@ class Workspace:
 
     def _place(self, owner: Key) -> tuple[Path | None, str]:
         file = file_of(owner)
-        return file, _shown_path(file, frozenset(self._files.roots)) if file else ""
+        return file, _shown_path(file, self.project.roots) if file else ""
 
     def _announce(self, owner: Key) -> None:
         """Tell the project what a file is made of now."""
         cells = [cell for cell in self._cells.get(owner, [owner]) if cell in self._documents]
         if not cells or not is_original(owner) or not self._lost.keys().isdisjoint(cells):
-            self._files.remove(owner)
+            self._buffers.remove(owner)
             return
         languages = [self._documents[cell].language for cell in cells]
         language = next((it for it in languages if it != "markdown"), "markdown")
         documents = self._in_language(cells, language)
         read = documents[0].text if len(documents) == 1 else partial(_joined, documents)
-        self._files.add(owner, *self._place(owner), language, read)
-        self._files.prepare(owner)
+        self._buffers.add(owner, *self._place(owner), language, read)
 
 
 def _joined(documents: list[Document]) -> str:

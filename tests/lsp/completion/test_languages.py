@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.languages import LANGUAGES, language_of
 from foretype_lsp.completion.place import Place
+from foretype_lsp.syntax.languages import LANGUAGES, language_of
 from support.cases import Model, check, complete
 
 # A file with a hole, a sound answer of several lines, and an answer that does not parse.

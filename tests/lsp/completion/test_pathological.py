@@ -12,7 +12,7 @@ import pytest
 
 from foretype_lsp.completion import place
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.languages import LANGUAGES
+from foretype_lsp.syntax.languages import LANGUAGES
 from support.cases import Model, check, complete
 from support.limits import CAPPED
 

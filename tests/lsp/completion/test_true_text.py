@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from foretype_lsp.completion.languages import LANGUAGES
+from foretype_lsp.syntax.languages import LANGUAGES
 from support.true_text import files_by_language, holes, outcome
 
 SOURCES = Path(__file__).parents[3] / ".tools" / "sources"

@@ -1,9 +1,12 @@
+import math
 from contextlib import closing
 
 import pytest
 
 from foretype_lsp.completion.context.project import Project
+from foretype_lsp.completion.context.sources import SOURCES
 from foretype_lsp.completion.cursor import Cursor
+from foretype_lsp.index.keeper import build
 
 
 class Tree:
@@ -11,6 +14,7 @@ class Tree:
 
     def __init__(self, root):
         self.root = root
+        self.indexes = root.parent / "indexes"
 
     def write(self, files):
         for path, text in files.items():
@@ -26,12 +30,21 @@ class Tree:
     def cursor(self, marked, path="main.py"):
         return Cursor(marked.replace("▮", ""), marked.index("▮"), path, self.root / path)
 
-    async def snippets(self, marked, path="main.py", *, opened=None, budget=512, secret_files=()):
-        with closing(Project([self.root], secret_files)) as project:
-            for name, text in (opened or {}).items():
-                project.opened(self.root / name, name, text)
-            await project.settle(cursor := self.cursor(marked, path))
-            return await project.snippets(cursor, budget)
+    def index(self, secret_files=()):
+        build([self.root], secret_files, self.indexes, math.inf)
+
+    def project(self, opened=None, secret_files=()):
+        project = Project([self.root], secret_files, self.indexes)
+        for name, text in (opened or {}).items():
+            project.opened(self.root / name, name, text)
+        return closing(project)
+
+    async def snippets(
+        self, marked, path="main.py", *, opened=None, budget=512, secret_files=(), sources=SOURCES
+    ):
+        with self.project(opened, secret_files) as project:
+            chosen = [SOURCES[name] for name in sources]
+            return (await project.select(self.cursor(marked, path), chosen, budget)).snippets
 
     async def context(self, marked, path="main.py", **options):
         """All that the snippets say, with each line under its file's path."""
@@ -41,6 +54,8 @@ class Tree:
 
 
 @pytest.fixture
-def tree(tmp_path):
+def tree(tmp_path, caplog, request):
     (tmp_path / "project").mkdir()
-    return Tree(tmp_path.resolve() / "project")
+    yield Tree(tmp_path.resolve() / "project")
+    # A source that fails costs only its snippets, which would hide the failure from a test.
+    assert "caplog" in request.node.function.__code__.co_varnames or not caplog.get_records("call")

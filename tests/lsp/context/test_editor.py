@@ -83,7 +83,7 @@ async def test_an_import_is_followed_on_disk(editor):
     (editor.root / "books.py").write_text("def ledger(year):\n    pass\n")
     editor.show("imports.py", "from books import ledger\nx = ledger(")
     [snippet] = (await editor.prompt("imports.py", 1)).snippets
-    assert snippet == {"path": "books.py", "text": "def ledger(year):\n    pass\n\n"}
+    assert snippet == {"path": "books.py", "text": "def ledger(year):\n\n"}
 
 
 async def test_edits_back_and_forth_bring_each_line_once(editor):

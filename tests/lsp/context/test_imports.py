@@ -2,6 +2,8 @@
 
 import pytest
 
+from foretype_lsp.names.resolver import Resolver
+
 PYTHON = "def levy(amount, rate):"
 SCRIPT = "export function levy(amount, rate) {"
 
@@ -88,3 +90,117 @@ async def test_an_import_that_leads_nowhere_leaves_the_others(tree, statement):
     tree.write({"folder.py/a": "", "main.py": "def levy(saved):\n", "rates.py": "RATE = 2\n"})
     context = await tree.context(f"{statement}\nfrom rates import RATE\nlevy(RATE▮")
     assert context == "rates.py: RATE = 2\n"
+
+
+GO_MODULE = {"go.mod": "module example.org/shop/v2\n"}
+CRATE = {"Cargo.toml": '[package]\nname = "my-shop"\n', "src/lib.rs": "pub mod tax;\n"}
+GO, RUST, JAVA = (
+    "func Levy(amount int) int {",
+    "pub fn levy(n: u32) {",
+    "  static int levy(int n) {",
+)
+PATHS = '{ // aliases\n"compilerOptions": {"paths": {"#lib/*": ["./code/*"],},},}'
+
+
+@pytest.mark.parametrize(
+    ("path", "marked", "home", "text", "others"),
+    [
+        ("a.go", "package a\nfunc f() {\n\tLevy(▮\n}", "b.go", f"package a\n{GO}\n}}", {}),
+        (
+            "cmd/a.go",
+            'package main\nimport t "example.org/shop/v2/tax"\nfunc f() {\n\tt.Levy(▮\n}',
+            "tax/b.go",
+            f"package tax\n{GO}\n}}",
+            GO_MODULE,
+        ),
+        *(
+            (path, f"use {use};\nfn f() {{\n    {call}(▮\n}}", home, f"\n{RUST}\n}}", CRATE)
+            for path, use, call, home in [
+                ("src/a.rs", "crate::tax::levy", "levy", "src/tax.rs"),
+                ("src/a/b.rs", "super::super::{tax::{self, X}}", "tax::levy", "src/tax/mod.rs"),
+                ("tests/a.rs", "my_shop::tax::{levy as charge}", "charge", "src/tax.rs"),
+            ]
+        ),
+        *(
+            (path, f"package {own}\nclass A {{ void f() {{\n  {call}(▮\n}} }}", home, text, {})
+            for home in ["src/main/java/org/shop/Tax.java"]
+            for text in [f"package org.shop; class Tax {{\n{JAVA}\n}} }}"]
+            for path, own, call in [
+                ("src/test/java/org/shop/A.java", "org.shop;", "Tax.levy"),
+                ("src/main/java/org/A.java", "org; import org.shop.*;", "Tax.levy"),
+                ("src/main/java/org/A.java", "org; import static org.shop.Tax.levy;", "levy"),
+                ("web/src/A.java", "web; import org.shop.Tax;", "Tax.levy"),
+            ]
+        ),
+        *(
+            (path, f"#include {name}\nvoid f() {{\n  levy(▮\n}}", home, "\nint *levy(int n);\n", {})
+            for path, name, home in [
+                ("src/a.c", '"tax.h"', "src/tax.h"),
+                ("src/a.cpp", "<shop/tax.h>", "include/shop/tax.h"),
+                ("src/a.c", "<tax.h>", "third/party/tax.h"),
+            ]
+        ),
+        (
+            "web/a.ts",
+            "import { levy } from '#lib/tax'\nlevy(▮",
+            "code/tax.ts",
+            f"\n{SCRIPT}\n}}",
+            {"web/tsconfig.json": '{"extends": "../base"}', "base.json": PATHS},
+        ),
+    ],
+)
+async def test_each_language_finds_names_in_its_own_way(tree, path, marked, home, text, others):
+    tree.write({home: text, **others})
+    tree.index()
+    signature = text.split("\n")[1]
+    assert f"{home}: {signature}\n" in await tree.context(marked, path, sources=["imports"])
+
+
+async def test_an_installed_package_lends_its_signatures_alone(tree):
+    module = (
+        "open('ran', 'w')\nRATE: int = 'canary'\nclass Client:\n    host = 'canary'\n"
+        "    def fetch(self, url): return 'canary'\n"
+    )
+    packages = ".venv/lib/python3.12/site-packages"
+    tree.write({".gitignore": ".venv", ".venv/pyvenv.cfg": "", f"{packages}/web/api.py": module})
+    tree.write({f"{packages}/web/__init__.py": "from web.api import *\n"})
+    tree.index()
+    context = await tree.context("from web import Client, RATE\nClient().▮")
+    assert "web/api.py:     def fetch(self, url):\n" in context
+    assert "web/api.py: RATE: int\n" in context
+    assert "canary" not in context
+    assert not list(tree.root.rglob("ran"))
+    assert b"fetch" not in b"".join(it.read_bytes() for it in tree.indexes.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("path", "marked", "files", "line"),
+    [
+        (
+            "tests/test_tax.py",
+            "def test_levy_rounds_down():\n    assert ▮",
+            {"tax.py": "def levy(n):\n    return n // 5\n"},
+            "return n // 5",
+        ),
+        (
+            "a_test.go",
+            "package a\nfunc TestLevyIsZero(t *testing.T) {\n\tgot := ▮\n}",
+            {"a.go": "package a\nfunc levy(n int) int {\n\treturn n / 5\n}\n"},
+            "return n / 5",
+        ),
+    ],
+)
+async def test_a_test_gets_the_function_that_it_is_about(tree, path, marked, files, line):
+    tree.write(files)
+    tree.index()
+    assert line in await tree.context(marked, path, sources=["imports"])
+
+
+async def test_modules_that_all_import_each_other_take_bounded_work(tree, monkeypatch):
+    stars = "".join(f"from m{n} import *\n" for n in range(100))
+    tree.write({f"m{n}.py": f"{stars}def name_{n}(a):\n    pass\n" for n in range(100)})
+    entered, enter = [], Resolver._enter
+    monkeypatch.setattr(Resolver, "_enter", lambda *it: entered.append(0) or enter(*it))
+    await tree.context(f"{stars}nothing(▮")
+    assert "def name_0(a)" in await tree.context(f"{stars}name_0(▮")
+    assert len(entered) < 100_000

@@ -1,9 +1,9 @@
 import pytest
 
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.languages import language_of
 from foretype_lsp.evaluation.holes import Hole
 from foretype_lsp.evaluation.scores import is_right, mark, mean, ratio, share
+from foretype_lsp.syntax.languages import language_of
 
 
 def hole(marked, truth, path="a.py", one_line=True):

@@ -167,6 +167,14 @@ function M.sync_all()
   end
 end
 
+--- So that the index has the file at once.
+function M.saved(buf)
+  local document = documents[buf]
+  if document then
+    notify(document, 'textDocument/didSave', { textDocument = { uri = document.uri } })
+  end
+end
+
 --- The cursor as the server names it, with the server's copy made current.
 ---@return vim.lsp.Client?, lsp.TextDocumentPositionParams?
 function M.at_cursor()

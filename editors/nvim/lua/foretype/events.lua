@@ -48,6 +48,12 @@ function M.listen()
   -- Edits go out as whole lines, from which the server cannot tell where the cursor is.
   on({ 'TextChanged', 'TextChangedI', 'TextChangedP' }, announce_cursor)
   on({ 'InsertEnter', 'CompleteChanged', 'CompleteDone' }, vim.schedule_wrap(suggestion.update))
+  vim.api.nvim_create_autocmd('BufWritePost', {
+    group = group,
+    callback = function(event)
+      documents.saved(event.buf)
+    end,
+  })
   on({ 'BufLeave', 'WinLeave' }, suggestion.clear)
   on('ModeChanged', suggestion.clear, 'i*:[^i]*') -- InsertLeave misses CTRL-C
 end

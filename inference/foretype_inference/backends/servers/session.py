@@ -105,6 +105,10 @@ class Session:
                 raise ServerError(f"{server.link.address} no longer has {server.name}.")
 
     async def generate(self, request: Request) -> AsyncGenerator[Event, None]:
+        if request.names:  # no server can be held to them
+            yield Started(0, 0)
+            yield Finished("limit")
+            return
         prompt, places = await asyncio.to_thread(self._prepare, request)
         if not request.headroom:
             self._latest = prompt.ids or self._latest

@@ -1,98 +1,97 @@
-"""Turns ranked lines into a few snippets that fit their share of the prompt."""
+"""Turns candidates into a few excerpts that fit their share of the prompt."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
 from foretype_inference.api import SNIPPET_SHARE, Snippet
-from foretype_lsp.completion.context.rank import Candidate, Source
+from foretype_lsp.completion.context.inquiry import Candidate, Lender
 from foretype_lsp.completion.cursor import Cursor
 
 SURELY_SHOWN = 1.5  # characters before the cursor, for each token of the budget
-DRIFT = 4000  # how far from its expected place a line of the cursor's file is looked for
-# A model copies from a few pieces that read as code, and is misled by many loose lines.
-TOKENS_FOR_AN_EXCERPT = 100  # of the budget
-LEAST_EXCERPTS = 5
-FRAMED_SHARE = 0.6  # of the excerpts: the best come with the line before and the line after
-LEAST_OF_BEST = 0.4  # of the best score
+LEAST_WORTH = 0.03
+LEAST_SHARE = 0.25  # of the best one's worth is enough too, where even that is low
+NO_WORTH = 0.001
+FRAMED = 6  # excerpts: the best come with the line before and the line after
+REPEATED_OFFER = 0.7  # a factor, so that lines which go on alike leave room for others
 
 
-@dataclass(frozen=True)
+@dataclass
 class Excerpt:
-    source: Source
-    lines: dict[int, str]  # by offset in the cursor's file, or by number in another
+    lender: Lender
+    worth: float
+    passage: Sequence[str] = field(repr=False)
+    rows: set[int]
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.passage[row] for row in sorted(self.rows)]
 
     @property
     def snippet(self) -> Snippet:
         """It ends in a blank line, so that it does not run on into the next."""
-        lines = (line for _, line in sorted(self.lines.items()))
-        return Snippet(self.source.path, "\n".join(lines) + "\n\n")
+        return Snippet(self.lender.path, "\n".join(self.lines) + "\n\n")
 
 
-def shown_anyway(cursor: Cursor, token_budget: int) -> range:
-    return range(max(cursor.offset - int(SURELY_SHOWN * token_budget), 0), cursor.offset + 1)
+def shown_anyway(cursor: Cursor, token_budget: int) -> set[str]:
+    """The lines that the prompt has just before the cursor, stripped, and the cursor's own."""
+    text, at = cursor.text, cursor.offset
+    rest = text[at : at + 1000].partition("\n")[0]
+    return set(
+        map(
+            str.strip, (text[max(at - int(SURELY_SHOWN * token_budget), 0) : at] + rest).split("\n")
+        )
+    )
 
 
-def locate(cursor: Cursor, line: str, offset: int, growth: int) -> int | None:
-    """Where a whole line stands now that was at `offset` when the file was `growth` shorter."""
-    text, framed = cursor.text, f"\n{line}\n"
-    for start in (offset, offset + growth):
-        end = start + len(line)
-        edges = text[max(start - 1, 0) : start] + text[end : end + 1]
-        if start >= 0 and text.startswith(line, start) and not edges.strip("\n"):
-            return start
-    low, high = sorted((offset, offset + max(min(growth, 8 * DRIFT), -8 * DRIFT)))
-    found = text.find(framed, max(low - DRIFT, 0), high + DRIFT)
-    return found + 1 if found >= 0 else None
-
-
-def pack(ranked: list[Candidate], cursor: Cursor, token_budget: int, growth: int) -> list[Excerpt]:
-    """The best first. Candidates that share a line share an excerpt, so none appears twice."""
-    room = SNIPPET_SHARE * token_budget
-    most = max(LEAST_EXCERPTS, token_budget // TOKENS_FOR_AN_EXCERPT)
-    near = shown_anyway(cursor, token_budget)
-    taken = {line.strip() for line in cursor.text[near.start : cursor.offset].split("\n")}
+def pack(
+    candidates: Iterable[Candidate],
+    cursor: Cursor,
+    token_budget: int,
+    is_current: Callable[[Lender, str], bool],
+) -> list[Excerpt]:
+    """The best first, and no line twice. `is_current` says if a lender may still lend a line."""
+    room, taken = SNIPPET_SHARE * token_budget, shown_anyway(cursor, token_budget)
     excerpts: list[Excerpt] = []
-    for candidate in ranked:
-        if len(excerpts) == most or candidate.score < LEAST_OF_BEST * ranked[0].score:
+    placed: set[tuple[Lender, str]] = set()
+    for worth, it in _varied(candidates):
+        least = min(LEAST_WORTH, LEAST_SHARE * excerpts[0].worth) if excerpts else NO_WORTH
+        rows = {row for row in it.rows if it.lines[row]}
+        if worth < least or room < 4:
             break
-        source, numbers = candidate.source, candidate.numbers
-        lines = _present_lines(source, numbers, cursor, growth, near)
-        if all(line.strip() in taken for line in lines.values()):
+        if all(it.lines[row].strip() in taken for row in rows):
             continue
-        if len(numbers) == 1 and len(excerpts) < FRAMED_SHARE * most:
-            for number in source.index.touching(numbers[0]):
-                lines |= _present_lines(source, [number], cursor, growth, near)
-        same_file = [it for it in excerpts if it.source is source]
-        joined = next((it for it in same_file if it.lines.keys() & lines.keys()), None)
-        placed = {at for it in same_file for at in it.lines}
-        lines = {at: line for at, line in lines.items() if at not in placed}
-        cost = sum(map(_tokens, lines.values())) + (0 if same_file else _tokens(source.path) + 3)
+        if not all(is_current(it.lender, it.lines[row]) for row in rows):
+            continue
+        if it.has_frame and len(excerpts) < FRAMED:
+            frame = (row for row in (min(rows) - 1, max(rows) + 1) if 0 <= row < len(it.lines))
+            rows |= {row for row in frame if it.lines[row] and is_current(it.lender, it.lines[row])}
+        same_file = [other for other in excerpts if other.lender == it.lender]
+        touching = {row + step for row in rows for step in (-1, 0, 1)}
+        joined = next((e for e in same_file if e.passage is it.lines and e.rows & touching), None)
+        rows = {row for row in rows if (it.lender, it.lines[row]) not in placed}
+        cost = sum(_tokens(it.lines[row]) for row in rows)
+        cost += 0 if same_file else _tokens(it.lender.path) + 3
         if cost > room:
             continue
         room -= cost
-        taken.update(line.strip() for line in lines.values())
+        taken.update(it.lines[row].strip() for row in rows)
+        placed.update((it.lender, it.lines[row]) for row in rows)
         if joined:
-            joined.lines.update(lines)
-        else:
-            excerpts.append(Excerpt(source, lines))
+            joined.rows |= rows
+        elif rows:
+            excerpts.append(Excerpt(it.lender, worth, it.lines, rows))
     return excerpts
 
 
-def _present_lines(
-    source: Source, numbers: list[int], cursor: Cursor, growth: int, near: range
-) -> dict[int, str]:
-    """An index of the cursor's file is only a hint: a line counts if the cursor's text has it."""
-    index, offset = source.index, source.offset
-    if offset is None:
-        return {number: index.lines[number] for number in numbers}
-    lines = {}
-    for number in numbers:
-        line = index.lines[number]
-        at = locate(cursor, line, offset + index.starts[number], growth)
-        if at is None or at in near or at <= cursor.offset <= at + len(line):
-            return {}
-        lines[at] = line
-    return lines
+def _varied(candidates: Iterable[Candidate]) -> list[tuple[float, Candidate]]:
+    offered: Counter[str] = Counter()
+    varied = []
+    for it in sorted(candidates, key=lambda it: -it.worth):
+        varied.append((it.worth * REPEATED_OFFER ** offered[it.offers], it))
+        offered[it.offers] += bool(it.offers)
+    return sorted(varied, key=lambda pair: -pair[0])
 
 
 def _tokens(line: str) -> float:
-    return len(line.lstrip()) / 3.3 + 1.5
+    return len(line.lstrip()) / 3.6 + 1.5

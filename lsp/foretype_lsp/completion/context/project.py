@@ -1,116 +1,139 @@
-"""Which snippets suit a place, and which are in force there."""
+"""All that is known beyond the cursor's text. One background thread does the looking."""
 
 import asyncio
 import contextlib
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from foretype_inference.api import Snippet
-from foretype_lsp.completion.context.files import Files, Ready
-from foretype_lsp.completion.context.pack import Excerpt, locate, pack, shown_anyway
-from foretype_lsp.completion.context.rank import Place, rank
+from foretype_inference.tasks import explain
+from foretype_lsp.completion.context.buffers import Buffers
+from foretype_lsp.completion.context.desk import SMALL_TEXT, Desk
+from foretype_lsp.completion.context.inquiry import Inquiry, Source
+from foretype_lsp.completion.context.selection import Selection, select
 from foretype_lsp.completion.cursor import Cursor
+from foretype_lsp.edits.history import History
+from foretype_lsp.index.catalog import Catalog
+from foretype_lsp.index.database import indexed_folder
+from foretype_lsp.privacy.disk import real_path
 from foretype_lsp.privacy.gate import TextGate
+from foretype_lsp.privacy.ignore import Stamps, have_changed
+from foretype_lsp.privacy.masks import scan_ahead
 
-SOURCES = ("same-file", "open-files", "imports")
-REMEMBERED_FILES = 16
-SAME_PLACE = 240  # characters that the cursor may move, typing aside, without a new choice
-INVOKED_WAIT_SECONDS = 0.5
+T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Choice:
-    """The snippets ranked for one place."""
-
-    excerpts: tuple[Excerpt, ...]
-    terms: tuple[int, frozenset[str]]  # the token budget, and the sources that were off
-    basis: frozenset[Hashable]  # what there was to choose from
-    length: int  # of the cursor's text
-
-    @property
-    def snippets(self) -> tuple[Snippet, ...]:
-        return tuple(excerpt.snippet for excerpt in self.excerpts)
+QUIET_SECONDS = 0.5  # after an edit, before a large file is read again
+DISK_CHECK_SECONDS = 0.5
+_MOST_WATCHED = 2000
 
 
 class Project:
-    """Use it from one event loop. The server tells `files` what the editor does."""
+    """Use it from one event loop. The server tells `buffers` and `history` what the editor does."""
 
-    def __init__(self, roots: Iterable[Path], secret_files: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, roots: Iterable[Path], secret_files: tuple[str, ...] = (), indexes: Path | None = None
+    ) -> None:
+        self.roots = frozenset(roots)
+        self.indexes = indexes  # their folder, unless none is to be used
         self.gate = TextGate(secret_files)
-        self.files = Files(roots, self.gate)
-        # With the characters before and after the cursor at the last request.
-        self._in_force: dict[Hashable, tuple[Choice, int, int]] = {}
+        self.buffers = Buffers(self._changed)
+        self.history = History()
+        self.index_changes = 0
+        self._desk = Desk(self.gate)
+        self._thread = ThreadPoolExecutor(1, "context")
+        self._timers: dict[Hashable, asyncio.TimerHandle] = {}
+        self._watched: Stamps = {}
+        self._disk_changes = 0
 
     def opened(self, file: Path | None, path: str, text: str) -> None:
         """Add an open file whose text will not change."""
-        self.files.add(file or path, file, path, "", lambda: text)
+        self.buffers.add(file or path, file, path, "", lambda: text)
 
     def close(self) -> None:
-        self.files.close()
+        for timer in self._timers.values():
+            timer.cancel()
+        self._thread.shutdown(wait=False, cancel_futures=True)
 
-    async def settle(self, cursor: Cursor) -> None:
-        """Wait until everything that this place can use has been read and indexed."""
-        await self.files.settle(cursor)
+    @property
+    def terms(self) -> Hashable:
+        """Once these change, nothing that was lent before may be used."""
+        return self.roots, self.indexes, self.gate.patterns, self._disk_changes
 
-    async def snippets(
-        self, cursor: Cursor, token_budget: int, without: frozenset[str] = frozenset()
-    ) -> tuple[Snippet, ...]:
-        """The most useful first. They stay the same while the user types on at one place."""
-        if cursor.invoked and self.files.worth_settling(cursor):
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.settle(cursor), INVOKED_WAIT_SECONDS)
-        choice = self.in_force(cursor, token_budget, without)
-        # A key must not wait for a new prompt, so it leaves news of the project to idle time.
-        if choice is None or (cursor.invoked and self.is_behind(cursor, without)):
-            choice = self.rank(cursor, token_budget, without)
-        self.adopt(cursor, choice)
-        return choice.snippets
+    def news_for(self, name: Hashable) -> Hashable:
+        """It changes whenever there may be something new to choose from for a document."""
+        return self.terms, self.buffers.changes_elsewhere(name), self.index_changes
 
-    def rank(
-        self, cursor: Cursor, token_budget: int, without: frozenset[str] = frozenset()
-    ) -> Choice:
-        """The best snippets for this place among what is ready. The choice in force stays."""
-        ready = self._ready(cursor, without)
-        ranked = rank(Place(cursor), ready.sources, shown_anyway(cursor, token_budget))
-        if "same-file" in without:
-            ranked = [candidate for candidate in ranked if candidate.source.offset is None]
-        excerpts = tuple(pack(ranked, cursor, token_budget, ready.growth))
-        self.files.refresh(cursor)
-        return Choice(excerpts, (token_budget, without), ready.basis, len(cursor.text))
+    async def follow_disk(self) -> None:
+        """Until cancelled, notice changes to lent files and ignore rules."""
+        while True:
+            await asyncio.sleep(DISK_CHECK_SECONDS)
+            await self.check_disk()
 
-    def adopt(self, cursor: Cursor, choice: Choice) -> None:
-        """Put a choice in force at this place."""
-        self._in_force.pop(cursor.name, None)
-        self._in_force[cursor.name] = choice, cursor.offset, len(cursor.text) - cursor.offset
-        if len(self._in_force) > REMEMBERED_FILES:
-            del self._in_force[next(iter(self._in_force))]
+    async def check_disk(self) -> None:
+        is_full = len(self._watched) > _MOST_WATCHED
+        if is_full or (self._watched and await asyncio.to_thread(have_changed, self._watched)):
+            self._watched = {}
+            self._disk_changes += 1
 
-    def _ready(self, cursor: Cursor, without: frozenset[str]) -> Ready:
-        return self.files.ready(
-            cursor, imports="imports" not in without, open_files="open-files" not in without
+    async def unmasked(self, cursor: Cursor) -> Cursor:
+        """A link to a secret file is that file. It is looked up once for each opening."""
+        buffer = self.buffers.by_name.get(cursor.name)
+        if buffer is None or buffer.file is None:
+            return cursor
+        real = buffer.real = buffer.real or await asyncio.to_thread(real_path, buffer.file)
+        return replace(cursor, file=real) if self.gate.is_secret(real) else cursor
+
+    async def select(
+        self, cursor: Cursor, sources: list[Source], token_budget: int, infills: bool = False
+    ) -> Selection:
+        """The best excerpts for a place, from the files as they are now."""
+        found = await self.ask(
+            cursor, lambda it: select(it, sources, token_budget, infills), is_fresh=True
         )
+        self._watched = (found.stamps if found else {}) | self._watched
+        return found or Selection()
 
-    def is_behind(self, cursor: Cursor, without: frozenset[str]) -> bool:
-        """Whether there is more to choose from than when the choice in force was made."""
-        choice, _, _ = self._in_force.get(cursor.name, (None, 0, 0))
-        return choice is None or not self._ready(cursor, without).basis <= choice.basis
+    async def ask(self, cursor: Cursor, job: Callable[[Inquiry], T], *, is_fresh: bool) -> T | None:
+        """None if the job fails. Unless `is_fresh`, it may see the disk as an earlier one did."""
+        buffers, edits = list(self.buffers.by_name.values()), self.history.edits
+        roots, indexes, desk = self.roots, self.indexes, self._desk
 
-    def in_force(self, cursor: Cursor, token_budget: int, without: frozenset[str]) -> Choice | None:
-        """The last choice, unless the cursor has jumped or its lines have changed."""
-        choice, before, after = self._in_force.get(cursor.name, (None, 0, 0))
-        if choice is None or choice.terms != (token_budget, without):
-            return None
-        # Typing and accepting leave the text after the cursor as long as it was.
-        rest = len(cursor.text) - cursor.offset
-        if min(abs(cursor.offset - before), abs(rest - after)) > SAME_PLACE:
-            return None
-        ready = self._ready(cursor, without)
-        growth = len(cursor.text) - choice.length
+        def run() -> T:
+            if is_fresh or not desk.library.stamps:
+                desk.library.refresh(roots)
+                desk.tidy(buffers)
+            file = cursor.file and desk.library.real(cursor.file)
+            folders = (indexed_folder(root, file) for root in desk.library.disk.roots)
+            with contextlib.closing(Catalog(filter(None, folders), indexes)) as catalog:
+                return job(
+                    Inquiry(cursor, desk.begin(cursor, buffers, catalog), desk, buffers, edits)
+                )
 
-        def holds(excerpt: Excerpt) -> bool:
-            if excerpt.source.offset is None:
-                return ready.has(excerpt.source.path, excerpt.lines.values())
-            return None not in (locate(cursor, it, at, growth) for at, it in excerpt.lines.items())
+        return await asyncio.wrap_future(self._thread.submit(_guarded, run))
 
-        return choice if all(map(holds, choice.excerpts)) else None
+    def _changed(self, name: Hashable, is_edit: bool) -> None:
+        """Read a document ahead of any request: a large one would keep a key waiting."""
+
+        def read() -> None:
+            if buffer and (not is_edit or len(buffer.read()) > SMALL_TEXT):
+                self._desk.read(buffer)
+            if buffer and not is_edit:
+                scan_ahead(buffer.read())
+
+        if timer := self._timers.pop(name, None):
+            timer.cancel()
+        if not is_edit:
+            self.history.forget(name)
+        if buffer := self.buffers.by_name.get(name):
+            delay, loop = QUIET_SECONDS * is_edit, asyncio.get_running_loop()
+            self._timers[name] = loop.call_later(delay, self._thread.submit, _guarded, read)
+
+
+def _guarded(job: Callable[[], T]) -> T | None:
+    try:
+        return job()
+    except Exception as error:  # a suggestion with less context is better than none
+        explain(error)
+        return None

@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 
 import tree_sitter
 
+_FAMILIES = {"javascript": "script", "typescript": "script", "tsx": "script", "cpp": "c"}
+
 
 @dataclass(frozen=True)
 class Language:
@@ -29,9 +31,17 @@ class Language:
     def is_prose(self) -> bool:
         return self.name in ("markdown", "text")
 
+    @property
+    def family(self) -> str:
+        """Shared by the languages whose files use each other's names."""
+        return _FAMILIES.get(self.name, self.name)
+
     def parser(self) -> tree_sitter.Parser | None:
         """A new parser, since threads cannot share one. The grammar loads on first use."""
-        return tree_sitter.Parser(_grammar(self.grammar)) if self.grammar else None
+        return tree_sitter.Parser(self.loaded()) if self.grammar else None
+
+    def loaded(self) -> tree_sitter.Language:
+        return _grammar(self.grammar)
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Tree
 
-from foretype_lsp.completion.languages import Language
+from foretype_lsp.syntax.languages import Language
 
 CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
 CLOSERS = (")", "]", "}")
@@ -30,6 +30,7 @@ _NEWER_PYTHON = re.compile(r"""(?i)\btype \w|\b(?:def|class) \w+\[|\br?[ft]r?["'
 # YAML's scanner overruns its buffer, and ends the process, at 255 levels. A column can hold two.
 _TOO_DEEP = re.compile(rb"[\r\n](?:[-?:]?[ \t]){120}")
 _MOST_SKIPPED = 32  # open marks between a closer and its partner
+_CHUNK = 1024  # bytes handed to the parser at a time, and again for each node's text
 _FILE_NAME = "<foretype>"
 # Python's warnings quote the source, which must not reach a log.
 warnings.filterwarnings("ignore", module=_FILE_NAME)
@@ -56,7 +57,7 @@ class Reading:
             return cls(source, language, None)
         try:
             tree = (partial(parser.parse, old_tree=old) if old else parser.parse)(
-                lambda start, _: source[start:],
+                lambda start, _: source[start : start + _CHUNK],
                 progress_callback=lambda *_: time.thread_time() > end,
             )
         except ValueError:

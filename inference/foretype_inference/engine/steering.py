@@ -1,0 +1,68 @@
+"""Chooses among the names that an answer must start with.
+
+Forcing the best allowed token at each step would follow `get` into `get_items` when the model
+meant `get_total`, though `total` is a name too. So whole names are compared, the likeliest first.
+"""
+
+import re
+from collections.abc import Generator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foretype_inference.engine.choice import Row
+from foretype_inference.engine.retyping import Healed, Reader
+from foretype_inference.prompt.builder import Prompt
+from foretype_inference.prompt.pieces import Output
+from foretype_inference.prompt.tokenizer import Tokenizer
+
+_MOST_STEPS = 5  # of the model, each of which scores one name in full
+_WORD = re.compile(rb"[\w$\x80-\xff]")
+
+_Tokens = tuple[int, ...]
+
+
+class Steerer:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    @cached_property
+    def ends_name(self) -> NDArray[np.bool_]:
+        """For each token."""
+        return np.array([not _WORD.match(it) for it in self._tokenizer.token_bytes])
+
+    def steer(
+        self, names: Sequence[str], prompt: Prompt, read: Reader, room: int
+    ) -> Generator[None, None, Healed | None]:
+        """The likeliest, with its probability among them. None if none fits in `room` tokens."""
+        typed, encode = prompt.retype.decode(errors="replace"), self._tokenizer.encode
+        spellings = {tuple(encode(typed + name, True)): name for name in names}
+        spellings = {it: name for it, name in spellings.items() if 0 < len(it) <= room}
+        rows: dict[_Tokens, Row] = {}  # what the model expects after some tokens
+
+        def known(tokens: _Tokens) -> tuple[_Tokens, float]:
+            """How far a spelling is scored, and its score so far, which can only fall."""
+            score = 0.0
+            for length, token in enumerate(tokens):
+                if (row := rows.get(tokens[:length])) is None:
+                    return tokens[:length], score
+                score += float(row[token]) if token < len(row) else -np.inf
+            if (row := rows.get(tokens)) is None:
+                return tokens, score
+            return (*tokens, -1), score + float(
+                np.logaddexp.reduce(row[self.ends_name[: len(row)]])
+            )
+
+        for _ in range(_MOST_STEPS if spellings else 0):
+            best = max(spellings, key=lambda it: (known(it)[1], -len(it)))
+            if best in rows:
+                break
+            after = yield from read([*prompt.ids, *best], len(best) + 1, len(best) + 1)
+            rows.update((best[:length], row) for length, row in enumerate(after))
+        if not (scored := [it for it in spellings if it in rows]):
+            return None
+        best = max(scored, key=lambda it: known(it)[1])
+        total = np.logaddexp.reduce(list(dict(map(known, spellings)).values()))
+        output = Output(spellings[best].encode(), float(known(best)[1] - total), len(best))
+        return Healed(list(best), output, [rows[best]])

@@ -1,0 +1,26 @@
+"""Lines like the cursor's in the open documents, saved or not."""
+
+from collections.abc import Iterator
+
+from foretype_lsp.completion.context.desk import OWN
+from foretype_lsp.completion.context.inquiry import Candidate, Inquiry, Lender, lender_of
+from foretype_lsp.completion.context.likeness import similar_lines
+
+PASSAGES = 12  # for each search
+
+
+def same_file(inquiry: Inquiry) -> Iterator[Candidate]:
+    inquiry.desk.store_own(inquiry.own)
+    return _search(inquiry, {OWN: inquiry.itself})
+
+
+def open_files(inquiry: Inquiry) -> Iterator[Candidate]:
+    return _search(inquiry, {sheet.number: lender_of(sheet) for sheet in inquiry.others})
+
+
+def _search(inquiry: Inquiry, lenders: dict[int, Lender]) -> Iterator[Candidate]:
+    searches = inquiry.searches if lenders else ()
+    hits = (
+        hit for terms in searches for hit in inquiry.desk.store.search(terms, PASSAGES, lenders)
+    )
+    return similar_lines(inquiry, ((lenders[hit.file], hit.text) for hit in hits))

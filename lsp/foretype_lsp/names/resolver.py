@@ -1,0 +1,397 @@
+"""Follows a chain of names to its definition, and lists what may come after a dot."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from foretype_lsp.names.library import Library, Module
+from foretype_lsp.names.locations import Location, child_of, children, locate, package_of
+from foretype_lsp.syntax.expressions import CALL, Steps, type_steps, value_steps
+from foretype_lsp.syntax.imports import EVERYTHING, ITSELF, Import
+from foretype_lsp.syntax.outline import Definition
+
+MAX_STEPS = 2000  # for one question, however the imports and types go round
+MAX_DEPTH = 40
+_SELVES = {"python": ("self", "cls"), "script": ("this",), "rust": ("self", "Self")}
+_SELVES |= dict.fromkeys(("java", "c"), ("this",))
+# Bases that add no member of their own.
+_PLAIN = re.compile(
+    r"object|(?:(?:t|typing|abc)\.)?(?:Generic|Protocol|ABC)|Object|Serializable|Cloneable"
+    r"|bool|string|byte|rune|u?int\d*|uintptr|float\d+"
+)
+# Signs that a file or a class makes names as it runs.
+_DYNAMIC = {
+    ("python", "file"): rb"(?m)^def __getattr__|\b(?:globals|exec)\(|^\S.*\b(?:locals|vars)\("
+    rb"|sys\.modules\[|_convert_",
+    ("python", "type"): rb"__getattr|__get__|__dict__|(?:setattr|vars)\((?:self|cls)",
+    ("script", "file"): rb"\bexports\b|\bexport\s*=",
+    ("script", "type"): rb"\(this\b[,)]|\bthis\[",
+}
+_IMPLICIT = {
+    "python": r"__\w+__|mro",
+    "script": r"prototype|constructor|name|length|call|apply|bind|to(?:Locale)?String|valueOf"
+    r"|hasOwnProperty",
+    "java": r"class|this|super|new|length|equals|hashCode|toString|getClass|notify(?:All)?|wait"
+    r"|clone",
+    "rust": r"self|super",
+}
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A definition; or with none, the module or package at a location."""
+
+    module: Module
+    definition: Definition | None = None
+    location: Location | None = None
+    is_certain: bool = True
+
+
+@dataclass
+class Members:
+    """What may follow a dot. A name with no symbol is followed only when it is asked for."""
+
+    found: dict[str, Symbol | None] = field(default_factory=dict)
+    is_whole: bool = True  # no other name exists, unless `unlisted` allows it
+    unlisted: list[tuple[str, bytes]] = field(default_factory=list)  # a pattern, and where to look
+    implicit: str = "(?!)"
+
+    def has(self, name: str) -> bool:
+        if name in self.found or re.fullmatch(self.implicit, name):
+            return True
+        word = re.escape(name)
+        return any(re.search((it % word).encode(), text) for it, text in self.unlisted)
+
+    def has_start(self, start: str) -> bool:
+        return any(name.startswith(start) for name in self.found) or start.startswith("__")
+
+    def add(self, other: "Members") -> None:
+        self.found.update((name, it) for name, it in other.found.items() if name not in self.found)
+        self.is_whole &= other.is_whole
+        self.unlisted += other.unlisted
+
+
+class Resolver:
+    """Made for one job. Where it cannot tell, it answers None, or is not certain."""
+
+    def __init__(self, library: Library, own: Module) -> None:
+        self._library = library
+        self._own = own
+        self._locations: dict[tuple[object, str], Location | None] = {}
+        self._tops: dict[tuple[Module, str, bool], Symbol | None] = {}
+        self._asking: set[object] = set()
+        self._steps = 0
+
+    def meaning(self, module: Module, position: int, steps: Steps) -> Symbol | None:
+        """What a chain stands for, where it is written at that position."""
+        if not steps or not self._enter(key := (module, position, steps)):
+            return None
+        try:
+            symbol = self._first(module, position, steps[0])
+            for step in steps[1:]:
+                if symbol and step == CALL:
+                    symbol = self.type_of(symbol, is_called=True)
+                elif symbol and (holder := self.type_of(symbol)):
+                    symbol = _only_if(holder.is_certain, self.member(holder, step))
+                else:
+                    return None
+            return symbol
+        finally:
+            self._asking.discard(key)
+
+    def type_of(self, symbol: Symbol, *, is_called: bool = False) -> Symbol | None:
+        """The type or module whose members come after it, or after a call of it."""
+        it, module = symbol.definition, symbol.module
+        if it is None or it.kind == "type":
+            return symbol
+        if it.kind == "function":
+            is_property = re.search(rb"property\s*\Z|\Aget ", _lead(module, it))
+            if it.is_open or bool(is_property) == is_called:
+                return None
+        elif is_called and not (it.value and not it.type):
+            return None
+        declared = it.type not in ("", "var", "auto")
+        steps = type_steps(it.type) if declared else value_steps(it.value)
+        if it.kind != "function" and not declared and is_called:
+            steps = steps and (*steps, CALL)
+        found = self.meaning(module, it.start, steps)
+        if not found or found.definition is it or not self._enter(it):
+            return None
+        try:
+            return _only_if(symbol.is_certain, self.type_of(found))
+        finally:
+            self._asking.discard(it)
+
+    def member(self, holder: Symbol, name: str) -> Symbol | None:
+        if holder.location:
+            return self._exported(holder.module, holder.location, name)
+        return self.members(holder).found.get(name)
+
+    def members(self, holder: Symbol) -> Members:
+        """Of a type or a module."""
+        if not self._enter(key := holder.definition or holder.location):
+            return Members(is_whole=False)
+        try:
+            found = self._of_type(holder) if holder.definition else self._of_modules([holder])
+        finally:
+            self._asking.discard(key)
+        found.is_whole &= holder.is_certain and self._has_time
+        found.implicit = _IMPLICIT.get(holder.module.outline.language.family, found.implicit)
+        return found
+
+    def imported(self, importer: Module, name: str) -> Symbol | None:
+        """The module that a file would get by this name."""
+        is_by_folder = importer.file and importer.outline.language.family in ("python", "script")
+        key = importer.file.parent if importer.file and is_by_folder else importer, name
+        if key not in self._locations:
+            self._locations[key] = locate(self._library, importer, name)
+        location = self._locations[key]
+        return Symbol(importer, None, location, not location.is_guess) if location else None
+
+    def in_scope(self, module: Module) -> Members:
+        """The names of other files that this one can use bare."""
+        found = Members({it.local: None for it in module.outline.imports if it.local != EVERYTHING})
+        found.add(self._of_modules(list(self._wholes(module))))
+        return found
+
+    @property
+    def _has_time(self) -> bool:
+        return self._steps < MAX_STEPS
+
+    def _enter(self, key: object) -> bool:
+        self._steps = self._steps + 1 if self._asking else 0
+        if key in self._asking or len(self._asking) >= MAX_DEPTH or not self._has_time:
+            return False
+        self._asking.add(key)
+        return True
+
+    def _first(self, module: Module, position: int, name: str) -> Symbol | None:
+        family, scopes = module.outline.language.family, module.outline.around(position)
+        if name in _SELVES.get(family, ()) or name == "Self":
+            return self._own_type(module, scopes)
+        for scope in scopes[:-1]:
+            if scope.kind in ("function", "scope") and (bound := scope.named(name)):
+                above = [it for it in bound if it.start <= position]
+                return _only_if(_agree(bound), Symbol(module, above[-1])) if above else None
+            is_visible = family in ("java", "c") or (scope is scopes[0] and family == "python")
+            bound = scope.named(name) if scope.kind == "type" and is_visible else []
+            if bound and not bound[0].start <= position < bound[0].end:
+                return _one_of(module, bound)
+            may_inherit = scope.kind == "type" and scope.bases and family == "java"
+            if may_inherit and (found := self.member(Symbol(module, scope), name)):
+                return found
+        return self._defined(module, name, is_inside=True)
+
+    def _own_type(self, module: Module, scopes: list[Definition]) -> Symbol | None:
+        for scope in scopes:
+            if scope.owner or scope.kind == "extension":
+                return self._defined(module, scope.owner or scope.name, is_inside=True)
+            if scope.kind == "type" and module.whole:
+                return _only_if(False, self._defined(module, scope.name, is_inside=True))
+            if scope.kind == "type":
+                # A mixin uses what its heirs define, and `this` may be bound to anything.
+                is_fixed = module.outline.language.name in ("java", "typescript", "tsx")
+                functions = sum(it.kind == "function" for it in scopes[: scopes.index(scope)])
+                is_plain = functions == 1 and not re.search(
+                    rb"\bfunction\b|\bnew\b[^;]*\{",
+                    module.outline.source[scope.start : scopes[0].start + 99],
+                )
+                return Symbol(module, scope, is_certain=is_fixed and is_plain)
+        return None
+
+    def _defined(self, module: Module, name: str, *, is_inside: bool) -> Symbol | None:
+        """A top-level name, as the file itself sees it, or as its importers do."""
+        if module.whole and not any(it.local == name for it in module.outline.imports):
+            return self._defined(module.whole, name, is_inside=is_inside)
+        if (key := (module, name, is_inside)) not in self._tops and self._enter(key):
+            try:
+                self._tops[key] = None  # which ends a circle of imports
+                self._tops[key] = self._defined_anew(module, name, is_inside)
+            finally:
+                self._asking.discard(key)
+        return self._tops.get(key)
+
+    def _defined_anew(self, module: Module, name: str, is_inside: bool) -> Symbol | None:
+        outline = module.outline
+        defined = [it for it in outline.top.named(name) if is_inside or _is_public(module, it)]
+        defined = [it for it in defined if it.kind != "extension"]
+        imports = [it for it in outline.imports if it.local == name and (is_inside or it.is_export)]
+        imports = [it for it in imports if it.module != ITSELF or not is_inside]
+        if imports and (not defined or outline.language.family == "script"):
+            is_alone = len(set(imports)) == 1 and not defined
+            return _only_if(is_alone, self._follow(module, imports[0]))
+        if defined:
+            return _only_if(not imports, _one_of(module, defined))
+        wholes = filter(None, self._wholes(module, is_inside=is_inside))
+        found = (_only_if(it.is_certain, self.member(it, name)) for it in wholes)
+        return next(filter(None, found), None)
+
+    def _follow(self, module: Module, item: Import) -> Symbol | None:
+        if item.module == ITSELF:
+            return self._defined(module, item.name, is_inside=True)
+        whole = self.imported(module, item.module)
+        if whole is None or item.name == ITSELF:
+            return whole
+        return _only_if(whole.is_certain, self.member(whole, item.name))
+
+    def _wholes(self, module: Module, *, is_inside: bool = True) -> Iterator[Symbol | None]:
+        """The modules that it has every name of; None for one that cannot be found."""
+        if is_inside and (package := package_of(self._library, module, self._own)):
+            yield Symbol(module, None, package)
+        for item in module.outline.imports:
+            if item.local == EVERYTHING and (is_inside or item.is_export):
+                yield self.imported(module, item.module)
+
+    def _modules(self, importer: Module, location: Location) -> Iterator[Module | None]:
+        for module in map(self._library.module, location.files):
+            package = module.outline.package if module else ""
+            if importer.outline.language.family == "go" and module:
+                # A folder may also hold its tests' package, and programs that generate code.
+                own = importer.outline.package
+                if (own != package) if location.is_own and own else package.endswith("_test"):
+                    continue
+            yield module
+
+    def _exported(self, importer: Module, location: Location, name: str) -> Symbol | None:
+        family = importer.outline.language.family
+        modules = list(filter(None, self._modules(importer, location)))
+        if family == "go":  # no file of a package passes on another's names
+            homes = [it for it in modules if it.outline.top.named(name)]
+            found = _one_of(homes[0], homes[0].outline.top.named(name)) if homes else None
+            return _only_if(len(homes) == 1, found)
+        for module in modules:
+            if family == "java" and (main := module.outline.top.named(_stem(module))):
+                return self.member(Symbol(module, main[0]), name)
+            if found := self._defined(module, name, is_inside=False):
+                return found
+            if any(it.local == name and it.module.strip(".") for it in module.outline.imports):
+                return None
+        child = (
+            child_of(self._library, location.folders, name, family) if location.folders else None
+        )
+        if child and family == "java" and child.files:
+            home = self._library.module(child.files[0])
+            return _one_of(home, home.outline.top.named(name)) if home else None
+        return Symbol(importer, None, replace(child, is_guess=not child.files)) if child else None
+
+    def _of_modules(self, ahead: list[Symbol | None]) -> Members:
+        """Their names, and those of the modules that they pass on whole."""
+        found, seen = Members(), set[Location]()
+        for holder in ahead:
+            location = holder.location if holder else None
+            if not (holder and location and location.files and holder.is_certain):
+                found.is_whole = False
+            if holder and location and location not in seen:
+                seen.add(location)
+                found.add(
+                    Members(dict.fromkeys(children(self._library, location)), not location.is_guess)
+                )
+                for module in self._modules(holder.module, location):
+                    found.add(_exports_of(module) if module else Members(is_whole=False))
+                    ahead += self._wholes(module, is_inside=False) if module else ()
+        return found
+
+    def _of_type(self, holder: Symbol) -> Members:
+        module, it = holder.module, holder.definition
+        assert it
+        found = _members_of(module, it)
+        homes: list[Module | None] = [module]
+        if module.outline.language.family == "go" and (
+            package := package_of(self._library, module, self._own)
+        ):
+            homes = list(self._modules(module, package))
+        for home in homes:
+            if home is None or home.is_cut:
+                found.is_whole = False
+                continue
+            if home.outline.has_errors:
+                found.unlisted.append((r"\b%s\b", home.outline.source))
+            for other in home.outline.top.inner:
+                if other.owner == it.name:
+                    found.found.setdefault(other.name, Symbol(home, other))
+                elif (
+                    other.name == it.name
+                    and other is not it
+                    and other.kind in ("type", "extension")
+                ):
+                    found.add(_members_of(home, other))
+        for base in it.bases:
+            steps = type_steps(base)
+            parent = self.meaning(module, it.start - 1, steps)
+            if parent and parent.definition and parent.definition.kind == "type":
+                found.add(self.members(parent))
+            else:
+                found.is_whole &= bool(_PLAIN.fullmatch(".".join(steps)))
+            if steps and module.outline.language.family == "go":  # embedded, and so a field
+                found.found.setdefault(steps[-1], parent)
+        return found
+
+
+def _exports_of(module: Module) -> Members:
+    outline, found = module.outline, _members_of(module, module.outline.top)
+    public = {it.name for it in outline.top.inner if _is_public(module, it)}
+    passed_on = (it.local for it in outline.imports if it.is_export and it.local != EVERYTHING)
+    found.found = dict.fromkeys(passed_on) | {n: it for n, it in found.found.items() if n in public}
+    found.unlisted.append((r"\bglobal\b.*\b%s\b", outline.source))
+    found.is_whole &= outline.language.family != "java"
+    return found
+
+
+def _members_of(module: Module, holder: Definition) -> Members:
+    outline, by_name = module.outline, dict[str, list[Definition]]()
+    for it in holder.inner:
+        if it.name and it.kind != "extension" and (not it.owner or holder.kind == "extension"):
+            by_name.setdefault(it.name, []).append(it)
+    text = outline.source[holder.start : holder.end]
+    dynamic = _DYNAMIC.get((outline.language.family, holder.kind))
+    is_whole = not (holder.is_open or module.is_cut or (dynamic and re.search(dynamic, text)))
+    unlisted = [(r"\b%s\b", outline.source)] * outline.has_errors
+    if dynamic and holder.kind == "type":
+        unlisted.append(
+            (rf"""(?:\b(?:self|cls|this|{re.escape(holder.name)})\.|["'])%s\b""", outline.source)
+        )
+    return Members({name: _one_of(module, it) for name, it in by_name.items()}, is_whole, unlisted)
+
+
+def _one_of(module: Module, definitions: list[Definition]) -> Symbol | None:
+    """The one that says most. It is certain only if the others say nothing else."""
+    if not definitions:
+        return None
+    best = max(definitions, key=lambda it: (it.kind == "type", bool(it.type), it.value != "None"))
+    is_declared = bool(best.type) and all(
+        it.kind != "function" and not it.type for it in definitions if it is not best
+    )
+    return Symbol(
+        module, best, is_certain=_agree(definitions) or (is_declared and best.kind != "type")
+    )
+
+
+def _agree(definitions: list[Definition]) -> bool:
+    return len(definitions) == 1 or (
+        len({(it.kind, it.type or value_steps(it.value)) for it in definitions}) == 1
+    )
+
+
+def _only_if(is_certain: bool, symbol: Symbol | None) -> Symbol | None:
+    """The symbol, which stays certain only if that is."""
+    return symbol if is_certain or symbol is None else replace(symbol, is_certain=False)
+
+
+def _is_public(module: Module, definition: Definition) -> bool:
+    outline = module.outline
+    return (
+        outline.language.family != "script"
+        or definition.is_exported
+        or b"exports" in outline.source
+    )
+
+
+def _lead(module: Module, function: Definition) -> bytes:
+    """A Python function's decorators, or the first word of a script's."""
+    source, start = module.outline.source, function.start
+    is_python = module.outline.language.family == "python"
+    return source[max(0, start - 80) : start] if is_python else source[start : start + 4]
+
+
+def _stem(module: Module) -> str:
+    return module.file.stem if module.file else ""

@@ -1,0 +1,1 @@
+"""What grammars know of a text. Nothing here reads a file."""
