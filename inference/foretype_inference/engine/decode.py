@@ -35,7 +35,7 @@ class Decoder:
         self._shift = shift
         self._drafts = drafts
         self._retyper = Retyper(tokenizer, model.vocabulary)
-        self._steerer = Steerer(tokenizer)
+        self._steerer = Steerer(tokenizer, self._retyper.healer)
 
     def answer(
         self,

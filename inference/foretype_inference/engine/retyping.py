@@ -38,7 +38,7 @@ class Retyper:
     def __init__(self, tokenizer: Tokenizer, vocabulary: int) -> None:
         self._bytes = tokenizer.token_bytes
         self._vocabulary = vocabulary
-        self._healer = Healer(tokenizer)
+        self.healer = Healer(tokenizer)
         self._allowed = lru_cache(maxsize=64)(self._split_allowed)
 
     def retype(
@@ -94,7 +94,7 @@ class Retyper:
 
     def _split_allowed(self, pending: bytes) -> tuple[NDArray[np.int64], list[int]]:
         """The tokens that spell all of `pending`, and those that spell only a start of it."""
-        allowed = [token for token in self._healer.allowed(pending) if token < self._vocabulary]
+        allowed = [token for token in self.healer.allowed(pending) if token < self._vocabulary]
         covering = [token for token in allowed if len(self._bytes[token]) >= len(pending)]
         partial = [token for token in allowed if len(self._bytes[token]) < len(pending)]
         return np.array(covering, dtype=np.int64), partial

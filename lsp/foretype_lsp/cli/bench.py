@@ -17,7 +17,7 @@ from foretype_lsp.settings import Settings
 from foretype_lsp.text_files import read_text
 
 _LEAST = {"turns": 1, "tokens": 1, "places": 1, "lines": 1, "keys": 10, "scale": 1, "pace": 0}
-_LEAST |= {"requests": 1, "seconds": 1}
+_LEAST |= {"requests": 1, "seconds": 1, "copies": 10}
 
 
 def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
@@ -38,6 +38,11 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
     server.add_argument(
         "--places", type=int, default=40, metavar="N", help="places to type at (default: 40)"
     )
+    index = add_part("index", "time and memory that the repository's index takes")
+    index.add_argument(
+        "paths", metavar="PATH", nargs="+", type=Path, help="folders of source files"
+    )
+    _add_number(index, "--copies", 10_000, "files in the repository, copied from those in turn")
     add_part("start", "time and peak memory of a first and a second start")
     team = add_part("team", "a shared worker through MQTT: its cost, fairness and recovery")
     _add_number(team, "--requests", 1000, "requests amid faults; a fifth as many are timed")
@@ -83,7 +88,7 @@ def run(args: Namespace) -> int:
     for flag, least in _LEAST.items():
         if (count := getattr(args, flag, None)) is not None and count < least:
             raise ForetypeError(f"--{flag} must be at least {least}, not {count}.")
-    if args.part == "server":
+    if args.part in ("server", "index"):
         return _run_without_model(args, settings)
     if args.shape and args.model:
         raise ForetypeError("Give --shape or --model, not both.")
@@ -133,11 +138,16 @@ def run(args: Namespace) -> int:
 
 
 def _run_without_model(args: Namespace, settings: Settings) -> int:
+    from foretype_lsp.cli.bench_index import index_costs
     from foretype_lsp.cli.bench_server import server_time
     from foretype_lsp.progress import LoadingBar
 
     with closing(LoadingBar()) as bar:
-        report = server_time(settings.token_budget or DEFAULT_TOKEN_BUDGET, bar, args.places)
+        budget = settings.token_budget or DEFAULT_TOKEN_BUDGET
+        if args.part == "index":
+            report = index_costs(args.paths, args.copies, budget, bar)
+        else:
+            report = server_time(budget, bar, args.places)
     print(report.json() if args.json else report.text())
     return 0
 

@@ -101,7 +101,7 @@ async def _type(
         return bool(suggestion)
 
     shown = 0
-    env = {**os.environ, "FORETYPE_COUNTS": str(root / "threshold.json")}  # a script is no user
+    env = {**os.environ, "FORETYPE_CACHE": str(root / ".cache")}  # a script is no user
     async with editor.running(command, env=env, rootUri=root.as_uri()):
         await editor.ready()
         for name, text in modules.items():

@@ -32,9 +32,11 @@ class Asking:
     async def draft(self, request: Request, kept: tuple[Piece, ...] = ()) -> Draft:
         """From as much of the answer as can matter. The request goes on from the `kept` pieces."""
         answer = Answer(kept)
-        left = (self.deadline - self._milliseconds()) / 1000 if self.deadline else None
         try:
-            async with asyncio.timeout(left), aclosing(await self.generate(request)) as events:
+            async with (
+                asyncio.timeout(self.seconds_left()),
+                aclosing(await self.generate(request)) as events,
+            ):
                 async for event in events:
                     if isinstance(event, Started):
                         self._started = self._started or event
@@ -52,6 +54,9 @@ class Asking:
 
     async def fitted(self, answer: Answer) -> Draft:
         return replace(await asyncio.to_thread(self.steps.shown, answer), answer=answer)
+
+    def seconds_left(self, least: float = 0.0) -> float | None:
+        return max(least, (self.deadline - self._milliseconds()) / 1000) if self.deadline else None
 
     def costs(self) -> dict[str, Any]:
         """As fields of a Suggestion."""

@@ -1,5 +1,6 @@
 """From a cursor to the text to insert there."""
 
+import asyncio
 import re
 import time
 from collections.abc import AsyncGenerator
@@ -35,6 +36,7 @@ from foretype_lsp.settings import Settings
 
 # What evaluation can switch off alone.
 STEPS = ("healing", "snippets", *SOURCES, "trigger", "second-try", "names", *chain.NAMES)
+_CHECKING_SECONDS = 0.25  # that the names may take, even at the deadline
 _MOST_STEERINGS = 2  # for one suggestion
 
 
@@ -103,7 +105,11 @@ class Completer:
         if cursor.invoked and not draft.text and "second-try" not in self._without:
             second = await asking.draft(*second_try(request, draft.answer, place))
             draft = second if second.text else draft
-        draft = await self._with_real_names(asking, request, draft)
+        try:
+            async with asyncio.timeout(asking.seconds_left(_CHECKING_SECONDS)):
+                draft = await self._with_real_names(asking, request, draft)
+        except TimeoutError:
+            draft = Draft(Answer((), "deadline"), "")
         answer = draft.answer
         if draft.text and shows_secret(cursor.selected + draft.text, cursor, request):
             draft = replace(draft, text="", reason=HAS_A_SECRET, replaced=0)
@@ -151,7 +157,7 @@ class Completer:
         """For the lines that would be shown, or else the first, which a real name may mend."""
         answer, project = draft.answer, self._names
         length = len("\n".join(answer.text.split("\n")[: draft.text.count("\n") + 1]))
-        if not project or not re.search(r"\w", answer.text[:length]):
+        if not project or project.gate.is_wary or not re.search(r"\w", answer.text[:length]):
             return Findings()
         known = "\n".join(snippet.text for snippet in request.snippets)
         look = partial(findings, answer=answer, length=length, place=asking.place, known=known)

@@ -16,7 +16,14 @@ from pathlib import Path
 
 import psutil
 
-from foretype_lsp.index.database import discard_unused, holds_home, indexed_folder, indexes_folder
+from foretype_lsp.index.database import (
+    database_of,
+    discard_unused,
+    holds_home,
+    indexed_folder,
+    indexes_folder,
+    leave,
+)
 from foretype_lsp.index.indexer import Order, Report
 from foretype_lsp.index.keeper import MAX_FILES, Keeper, Progress
 from foretype_lsp.privacy.disk import Disk, real_path
@@ -84,12 +91,14 @@ class Watch:
         self._progress = {it: self._progress.get(it, Progress(unread=1)) for it in self._keepers}
         self._saved[:] = [it for it in self._saved if not found.isdisjoint(it.parents)]
         try:
-            for folder, keeper in self._keepers.items():
-                if not order.is_on:
-                    keeper.leave()
-                    continue
+            if not order.is_on:
+                own = (database_of(it, indexes_folder()) for it in self._keepers)
+                for file in indexes_folder().glob("*.sqlite") if is_home else own:
+                    leave(file)
+            for folder, keeper in self._keepers.items() if order.is_on else ():
                 with contextlib.closing(keeper.update(tuple(order.patterns), self._saved)) as steps:
-                    for self._progress[folder] in steps:
+                    for progress in steps:
+                        self._progress[folder] = progress or self._progress[folder]
                         self._send(self._report(is_home))
                         if self._take(0):
                             return False

@@ -1,6 +1,5 @@
 """Questions to the indexes of a workspace. A missing, busy or damaged one has no answers."""
 
-import contextlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -77,9 +76,8 @@ class Catalog:
                 self._open[folder] = reader(file)
             if connection := self._open[folder]:
                 try:
-                    with contextlib.suppress(UnicodeError):  # a name that no indexed file has
-                        found += ask(folder, Store(connection))
-                except sqlite3.Error as error:
+                    found += ask(folder, Store(connection))
+                except (sqlite3.Error, ValueError) as error:
                     if is_damage(error):  # the keeper's next walk builds it again
                         connection.close()
                         self._open[folder] = None

@@ -2,19 +2,31 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
+
 from foretype_inference.folders import cache_folder
 from foretype_lsp.index.store import SCHEMA
 from foretype_lsp.privacy.disk import real_path
-from foretype_lsp.privacy.ignore import repository_of
 
 VERSION = 1  # in the file's name, so that two releases do not fight over one file
 UNUSED_DAYS = 30
+_MERGED_PAGES = 500
+_PROJECT_MARKS = (
+    ".git",
+    ".hg",
+    "pyproject.toml",
+    "package.json",
+    "go.mod",
+    "Cargo.toml",
+    "pom.xml",
+)
 _WRITER_WAITS, _READER_WAITS = 30.0, 0.05  # seconds
 
 
@@ -32,8 +44,11 @@ def indexed_folder(root: Path, file: Path | None) -> Path | None:
         return root
     if file is None or root not in file.parents:
         return None
-    folders = (repository_of(file.parent), file.parent)
-    return next((it for it in folders if it and root in it.parents and not holds_home(it)), None)
+    above = [it for it in file.parents if root in it.parents and not holds_home(it)]
+    with contextlib.suppress(OSError, ValueError):
+        marked = (it for mark in _PROJECT_MARKS for it in above if (it / mark).exists())
+        return next(marked, None)
+    return None
 
 
 def database_of(folder: Path, indexes: Path) -> Path:
@@ -63,9 +78,65 @@ def reader(file: Path) -> sqlite3.Connection | None:
         return None
 
 
-def is_damage(error: sqlite3.Error) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+def is_damage(error: sqlite3.Error | ValueError) -> bool:
+    """SQLite finds most of it. Other damage shows as text that cannot be decoded."""
+    code = getattr(error, "sqlite_errorcode", None)
+    if code is None:
+        return not isinstance(error, UnicodeEncodeError | sqlite3.ProgrammingError)
+    return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def note_traces(db: sqlite3.Connection) -> None:
+    """In the transaction that removes a file. FTS5 keeps its words until it merges them away."""
+    db.execute("PRAGMA user_version = 1")
+
+
+def remove_traces(db: sqlite3.Connection) -> Iterator[None]:
+    """In short steps."""
+    if not db.execute("PRAGMA user_version").fetchone()[0]:
+        return
+    pages, is_done = -_MERGED_PAGES, False  # a negative number begins a merge of everything
+    while not is_done:
+        before = db.total_changes
+        with db:
+            db.execute("INSERT INTO passages (passages, rank) VALUES ('merge', ?)", (pages,))
+        pages, is_done = _MERGED_PAGES, db.total_changes - before < 2
+        yield
+    if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        db.execute("PRAGMA user_version = 0")
+
+
+def everyones_patterns(db: sqlite3.Connection, patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """What is secret to any running editor stays out of the index that they share."""
+    editors, own = _editors(db), json.dumps(patterns)
+    if editors.get(process := _process(os.getpid())) != own:
+        editors[process] = own
+        with db:
+            db.execute("DELETE FROM editors")
+            db.executemany("INSERT INTO editors VALUES (?, ?)", editors.items())
+    return tuple(sorted({it for listed in editors.values() for it in json.loads(listed)}))
+
+
+def leave(file: Path) -> None:
+    """Delete an index, unless another editor keeps it."""
+    if file.exists():
+        with contextlib.suppress(sqlite3.Error, ValueError), writing(file) as db, db:
+            db.execute("DELETE FROM editors WHERE process = ?", (_process(os.getpid()),))
+            if _editors(db):
+                return
+        discard(file)
+
+
+def _editors(db: sqlite3.Connection) -> dict[str, str]:
+    rows = db.execute("SELECT process, patterns FROM editors").fetchall()
+    return {name: patterns for name, patterns in rows if name == _process(int(name.split()[0]))}
+
+
+def _process(pid: int) -> str:
+    """A name that a later process with the same number does not have."""
+    with contextlib.suppress(psutil.Error):
+        return f"{pid} {psutil.Process(pid).create_time():.0f}"
+    return ""
 
 
 def discard(file: Path) -> None:

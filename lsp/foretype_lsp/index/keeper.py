@@ -1,18 +1,23 @@
 """Brings one folder's index up to date with the disk."""
 
 import contextlib
-import json
 import os
 import re
 import sqlite3
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
-from foretype_lsp.index.database import database_of, discard, is_damage, writing
+from foretype_lsp.index.database import (
+    database_of,
+    discard,
+    everyones_patterns,
+    is_damage,
+    note_traces,
+    remove_traces,
+    writing,
+)
 from foretype_lsp.index.store import Entry, Store
 from foretype_lsp.privacy.disk import Disk
 from foretype_lsp.privacy.gate import TextGate
@@ -23,7 +28,8 @@ from foretype_lsp.syntax.outline import MEMBER_NESTING, outline_of
 MAX_FILES = 200_000
 MAX_ENTRIES = 5 * MAX_FILES  # of any kind, looked at in one walk
 MAX_DATA_BYTES = 64_000  # a larger file that is no program is a table or a log
-_BATCH = 64  # files
+_BATCH = 32  # files
+_STEP_SECONDS = 0.1
 _MOST_TRIES = 3  # a file that ends the process so often is left out
 _NOT_OWN_CODE = re.compile(r"\.(?!github$).*|node_modules|site-packages|__pycache__")
 _GENERATED = re.compile(r".*(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.sum|\.ipynb|\.svg)")
@@ -37,6 +43,9 @@ class Progress:
     is_partial: bool = False  # the folder is past a limit
 
 
+Steps = Generator[Progress | None, None, None]
+
+
 class Keeper:
     """Several may keep one index: the files to read are a queue in it, which they share."""
 
@@ -48,52 +57,40 @@ class Keeper:
         self._disk = Disk([folder], TextGate())
         self._changes = 0
         self._is_partial = False
-        self._has_traces = False
 
-    def update(
-        self, patterns: tuple[str, ...], saved: list[Path]
-    ) -> Generator[Progress, None, None]:
+    def update(self, patterns: tuple[str, ...], saved: list[Path]) -> Steps:
         """Work in short steps. What is put in `saved` meanwhile is read next."""
         try:
             yield from self._update(patterns, saved)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, ValueError) as error:
             if not is_damage(error):
                 raise
             discard(self._database)
             yield from self._update(patterns, saved)
 
-    def leave(self) -> None:
-        """Delete the index, unless another editor keeps it."""
-        if self._database.exists():
-            with contextlib.suppress(sqlite3.Error), writing(self._database) as db, db:
-                db.execute("DELETE FROM editors WHERE process = ?", (os.getpid(),))
-                if _editors(db):
-                    return
-            discard(self._database)
-
-    def _update(self, patterns: tuple[str, ...], saved: list[Path]) -> Iterator[Progress]:
+    def _update(self, patterns: tuple[str, ...], saved: list[Path]) -> Steps:
         with writing(self._database) as db:
-            patterns = _everyones(db, patterns)
-            is_judged = patterns == self._patterns and not have_changed(self._rules)
-            if not is_judged:
-                self._patterns, self._rules = None, {}
-                self._disk = Disk([self._folder], TextGate(patterns), self._rules)
-            self._read_saved(db, saved)
-            yield from self._walk(db, is_judged)
-            self._patterns = patterns
-            files, unread = db.execute("SELECT count(*), count(tries) FROM files").fetchone()
-            while batch := _claim(db):
-                yield Progress(files, max(unread, 1), self._changes, self._is_partial)
+            for progress in self._steps(db, everyones_patterns(db, patterns), saved):
+                yield progress
                 self._read_saved(db, saved)
-                self._read(db, batch)
-                unread -= len(batch)
-            yield Progress(files, 0, self._changes, self._is_partial)
-            if self._has_traces:  # FTS5 keeps a deleted text's words until it merges
-                with db:
-                    db.execute("INSERT INTO passages (passages) VALUES ('optimize')")
-                self._has_traces = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
-    def _walk(self, db: sqlite3.Connection, is_judged: bool) -> Iterator[Progress]:
+    def _steps(self, db: sqlite3.Connection, patterns: tuple[str, ...], saved: list[Path]) -> Steps:
+        is_judged = patterns == self._patterns and not have_changed(self._rules)
+        if not is_judged:
+            self._patterns, self._rules = None, {}
+            self._disk = Disk([self._folder], TextGate(patterns), self._rules)
+        self._read_saved(db, saved)
+        yield from self._walk(db, is_judged)
+        self._patterns = patterns
+        files, unread = db.execute("SELECT count(*), count(tries) FROM files").fetchone()
+        while batch := _claim(db):
+            self._read(db, batch)
+            unread -= len(batch)
+            yield Progress(files, max(unread, 1), self._changes, self._is_partial)
+        yield Progress(files, 0, self._changes, self._is_partial)
+        yield from remove_traces(db)
+
+    def _walk(self, db: sqlite3.Connection, is_judged: bool) -> Steps:
         """Queue what is new or changed, and remove what is gone. It holds one folder at a time."""
         unseen = {folder for (folder,) in db.execute("SELECT DISTINCT folder FROM files")}
         ahead, files, entries, last = [""], 0, 0, time.monotonic()
@@ -106,10 +103,9 @@ class Keeper:
             files += self._compare(db, place, stamps, is_judged, MAX_FILES - files)
             entries += count
             self._is_partial |= entries >= MAX_ENTRIES
-            if time.monotonic() - last > 0.2:
+            if time.monotonic() - last > _STEP_SECONDS:
                 db.commit()
-                if not is_judged:
-                    yield Progress(files, max(files, 1), self._changes)
+                yield None
                 last = time.monotonic()
         for place in unseen:
             self._compare(db, place, {}, is_judged, 0)
@@ -155,7 +151,7 @@ class Keeper:
         for _, file in held.values():
             Store(db).remove(file)
             self._changes += 1
-            self._has_traces = True
+            note_traces(db)
         return count
 
     def _wants(self, place: str, name: str, stamp: str) -> bool:
@@ -192,8 +188,9 @@ class Keeper:
             for (file, _, stamp), entry in zip(batch, entries, strict=True):
                 # Another keeper may have removed it, or seen a newer one.
                 done = "UPDATE files SET tries = NULL WHERE id = ? AND stamp = ?"
-                if db.execute(done, (file, stamp)).rowcount:
-                    self._has_traces |= Store(db).put(file, entry) and not entry.passages
+                is_due = db.execute(done, (file, stamp)).rowcount
+                if is_due and Store(db).put(file, entry) and not entry.passages:
+                    note_traces(db)
         self._changes += len(batch)
 
 
@@ -208,7 +205,7 @@ def build(
             contextlib.closing(Keeper(folder, indexes).update(patterns, [])) as steps,
         ):
             for progress in steps:
-                if progress.unread and time.monotonic() > end:
+                if (not progress or progress.unread) and time.monotonic() > end:
                     break
 
 
@@ -234,19 +231,3 @@ def _claim(db: sqlite3.Connection) -> list[tuple[int, str, str]]:
     with db:
         db.executemany("UPDATE files SET tries = tries + 1 WHERE id = ?", [it[:1] for it in batch])
     return batch
-
-
-def _editors(db: sqlite3.Connection) -> dict[int, str]:
-    rows = db.execute("SELECT process, patterns FROM editors").fetchall()
-    return {process: patterns for process, patterns in rows if psutil.pid_exists(process)}
-
-
-def _everyones(db: sqlite3.Connection, patterns: tuple[str, ...]) -> tuple[str, ...]:
-    """What is secret to any running editor stays out of the index that they share."""
-    editors, own = _editors(db), json.dumps(patterns)
-    if editors.get(os.getpid()) != own:
-        editors[os.getpid()] = own
-        with db:
-            db.execute("DELETE FROM editors")
-            db.executemany("INSERT INTO editors VALUES (?, ?)", editors.items())
-    return tuple(sorted({it for listed in editors.values() for it in json.loads(listed)}))

@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS definitions (
     PRIMARY KEY (file, owner, name)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name, owner);
 CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5 (text, tokenize = "ascii tokenchars '_$'");
-CREATE TABLE IF NOT EXISTS editors (process INTEGER PRIMARY KEY, patterns TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS editors (process TEXT PRIMARY KEY, patterns TEXT NOT NULL);
 """
 # A passage's row id is its file's id times this, and its number in the file.
 _PER_FILE = 2**16

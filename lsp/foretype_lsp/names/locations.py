@@ -61,13 +61,15 @@ def child_of(
     return None
 
 
-def children(library: Library, location: Location) -> Iterator[str]:
+def children(library: Library, location: Location) -> Iterator[tuple[str, bool]]:
+    """Each name, and whether it may be told: that of a secret or ignored file may not."""
     for folder in location.folders:
         for name in (*library.listing(folder), *library.unsaved_in(folder)):
             stem, _, ending = name.partition(".")
             is_module = re.fullmatch(r"|pyi?|java|rs|(?:.*\.)?(?:so|pyd)", ending)
             if is_module and stem.isidentifier() and not stem.startswith("__"):
-                yield stem
+                file = folder / name if ending else folder / name / "__init__.py"
+                yield stem, "site-packages" in file.parts or library.admits(file)
 
 
 def _descend(library: Library, base: Path, names: list[str], family: str) -> Location | None:
@@ -96,6 +98,8 @@ def _python(library: Library, importer: Module, module: str) -> Location | None:
     loose = None
     for base, is_guess in _python_path(library, importer, names[0] in sys.stdlib_module_names):
         if found := _descend(library, base, names, "python"):
+            if found.files == (importer.file,):  # `celery.py` does not import itself
+                continue
             if found.files:
                 return Location(found.files, found.folders, is_guess)
             loose = loose or Location((), found.folders, True)  # a namespace has other parts
@@ -114,7 +118,9 @@ def _python_path(
         yield from ((it, False) for it in importer.file.parents if it.name == "site-packages")
         return
     above = _above(library, importer)
-    yield from ((folder, is_standard) for folder in above if not is_package(folder))
+    for folder in (it for it in above if not is_package(it)):
+        is_top = folder in library.disk.roots or folder.name == "src"
+        yield folder, is_standard or not (is_top or "pyproject.toml" in library.listing(folder))
     if is_standard:
         return
     for root in library.disk.roots:
@@ -200,13 +206,18 @@ def _as(kind: type, value: object) -> Any:
 
 
 def _go(library: Library, importer: Module, module: str) -> Location | None:
-    for folder in _above(library, importer):
-        own = re.search(r"(?m)^module\s+\"?([^\s\"]+)", library.text(folder / "go.mod"))
-        if own and f"{module}/".startswith(f"{own[1]}/"):
-            return _go_package(library, folder / module[len(own[1]) + 1 :], importer)
-        if own:
-            return _go_package(library, folder / "vendor" / module, importer)
-    return None
+    above = _above(library, importer)
+    homes = [it for it in above if library.exists(it / "go.mod")][:1]
+    for folder in above:  # a Go workspace lists the other modules
+        used = re.findall(r"(?m)^(?:use)?\s*(\.[^\s)]*)", library.text(folder / "go.work"))
+        homes += (Path(os.path.normpath(folder / it)) for it in used[:MAX_SOURCE_FOLDERS])
+    names = (
+        (re.search(r"(?m)^module\s+\"?([^\s\"]+)", library.text(it / "go.mod")), it) for it in homes
+    )
+    for name, home in sorted(((found[1], it) for found, it in names if found), reverse=True):
+        if f"{module}/".startswith(f"{name}/"):
+            return _go_package(library, home / module[len(name) + 1 :], importer)
+    return _go_package(library, homes[0] / "vendor" / module, importer) if homes else None
 
 
 def _go_package(library: Library, folder: Path, user: Module) -> Location | None:

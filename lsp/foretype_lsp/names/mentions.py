@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from foretype_lsp.index.store import term_of
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.resolver import Members, Resolver, Symbol
 from foretype_lsp.syntax.expressions import Steps, receiver
@@ -20,6 +21,7 @@ _RUST_USE = re.compile(r"\buse +([\w:]+)::(?:\{(?:[^{}]*,)?\s*)?\Z")
 _JAVA_IMPORT = re.compile(r"^import +(?:static +)?([\w.]+)\.\Z", re.MULTILINE)
 # Where Go can only use a name, and never declare one.
 _GO_USE = re.compile(r"(?:\b(?:return|case|go|defer|range) |[=!]= |:?= )[&!]?\Z")
+_GO_DECLARES = re.compile(r"\w*(?:, \w+)* :=")
 _GO_BUILTINS = (
     r"any|bool|byte|comparable|complex\d*|error|float\d+|u?int\d*|uintptr|rune|string|true|false"
     r"|iota|nil|append|cap|clear|close|copy|delete|imag|len|make|max|min|new|panic|print(?:ln)?"
@@ -50,7 +52,9 @@ class Expected:
         """Whether another file gives the type this member, as TypeScript's interfaces allow."""
         it = self.holder and self.holder.definition
         is_script = self.holder and self.holder.module.outline.language.family == "script"
-        return bool(it and is_script and library.catalog.definers(name, it.name))
+        if not (it and is_script):
+            return False
+        return bool(library.catalog.count(f"{term_of('interface', it.name)} {term_of(name)}", None))
 
 
 def expected(
@@ -61,7 +65,11 @@ def expected(
     before, family = (above + written)[-REACH:], own.outline.language.family
     if (module := _imported_from(family, before, after)) is not None:
         holder = resolver.imported(own, module)
-        return Expected(resolver.members(holder), holder) if holder else None
+        if holder is None:
+            return None
+        members = resolver.members(holder)
+        members.implicit += "|type" * (family == "script")
+        return Expected(members, holder)
     if steps := receiver(before):
         symbol = resolver.meaning(own, position, steps)
         if not (holder := symbol and resolver.type_of(symbol)):
@@ -69,12 +77,22 @@ def expected(
         members = resolver.members(holder)
         is_looped = re.match(rf".*\bfor [\w, ()]*\b{re.escape(steps[0])}\b", after)
         members.is_whole &= not (is_looped or _may_differ(own, position, steps, written))
+        if family == "rust" and holder.location and before.endswith("."):
+            return None
+        if family in ("python", "script"):  # an assignment anywhere makes a member
+            texts = (own.outline.source, written.encode(errors="replace"))
+            members.unlisted += [(r"\.%s\s*=(?!=)", text) for text in texts]
         if own.whole and holder.module is own.whole:  # which may lack the newest members
             members.unlisted.append((r"\b%s\b", own.outline.source))
         home = holder.module.file
         is_foreign = holder.location or (home and own.file and home.parent != own.file.parent)
         return Expected(members, holder, family == "go" and bool(is_foreign))
-    if family == "go" and steps is None and _GO_USE.search(before[-12:]):
+    if (
+        family == "go"
+        and steps is None
+        and _GO_USE.search(before[-12:])
+        and not _GO_DECLARES.match(after)
+    ):
         members = resolver.in_scope(own)
         members.implicit = _GO_BUILTINS
         for scope in (
@@ -112,7 +130,7 @@ def _may_differ(own: Module, position: int, steps: Steps, written: str) -> bool:
     start = function.start if function else max(0, position - REACH)
     above = own.outline.source[start:position].decode(errors="replace")
     # A name that stands bare in the new text may be a parameter or a variable of that text.
-    is_bare = re.search(rf"(?<![\w.]){root}\b\s*[\w*,:)=]", written) and steps[0] not in (
+    is_bare = re.search(rf"(?<![\w.]){root}\b\s*(?:[\w*,:)=|]|-> )", written) and steps[0] not in (
         "self",
         "this",
     )

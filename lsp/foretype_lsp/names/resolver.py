@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
-from foretype_lsp.names.library import Library, Module
+from foretype_lsp.names.library import MAX_READS, Library, Module
 from foretype_lsp.names.locations import Location, child_of, children, locate, package_of
-from foretype_lsp.syntax.expressions import CALL, Steps, type_steps, value_steps
+from foretype_lsp.syntax.expressions import AWAITED_CALL, CALL, Steps, type_steps, value_steps
 from foretype_lsp.syntax.imports import EVERYTHING, ITSELF, Import
 from foretype_lsp.syntax.outline import Definition
 
@@ -15,20 +16,33 @@ MAX_DEPTH = 40
 _SELVES = {"python": ("self", "cls"), "script": ("this",), "rust": ("self", "Self")}
 _SELVES |= dict.fromkeys(("java", "c"), ("this",))
 # Bases that add no member of their own.
-_PLAIN = re.compile(
-    r"object|(?:(?:t|typing|abc)\.)?(?:Generic|Protocol|ABC)|Object|Serializable|Cloneable"
-    r"|bool|string|byte|rune|u?int\d*|uintptr|float\d+"
-)
+_PLAIN = {
+    "python": r"object|(?:(?:t|typing)\.)?(?:Generic|Protocol)|(?:abc\.)?ABC",
+    "java": r"Object|Serializable|Cloneable",
+    "go": r"bool|string|byte|rune|u?int\d*|uintptr|float\d+",
+}
 # Signs that a file or a class makes names as it runs.
 _DYNAMIC = {
-    ("python", "file"): rb"(?m)^def __getattr__|\b(?:globals|exec)\(|^\S.*\b(?:locals|vars)\("
+    (
+        "python",
+        "file",
+    ): rb"(?m)^\S.*\b__getattr__|def __getattr__\((?!self|cls|\s)"
+    rb"|\b(?:globals|exec)\(|^\S.*\b(?:locals|vars)\("
     rb"|sys\.modules\[|_convert_",
-    ("python", "type"): rb"__getattr|__get__|__dict__|(?:setattr|vars)\((?:self|cls)",
+    (
+        "python",
+        "type",
+    ): rb"__getattr|__get__|__dict__(?:\[|\.update|\s*=)|(?:setattr|vars)\((?:self|cls)",
     ("script", "file"): rb"\bexports\b|\bexport\s*=",
+    (
+        "rust",
+        "file",
+    ): rb"derive\([^)]*Builder|#\[(?!derive|cfg|allow|doc|inline|test|must_use|repr|serde)",
+    ("java", "type"): rb"@(?:Builder|SuperBuilder)",
     ("script", "type"): rb"\(this\b[,)]|\bthis\[",
 }
 _IMPLICIT = {
-    "python": r"__\w+__|mro",
+    "python": r"__\w+__|mro|register",
     "script": r"prototype|constructor|name|length|call|apply|bind|to(?:Locale)?String|valueOf"
     r"|hasOwnProperty",
     "java": r"class|this|super|new|length|equals|hashCode|toString|getClass|notify(?:All)?|wait"
@@ -45,6 +59,7 @@ class Symbol:
     definition: Definition | None = None
     location: Location | None = None
     is_certain: bool = True
+    is_instance: bool = False  # a value of the type, and not the type itself
 
 
 @dataclass
@@ -62,6 +77,9 @@ class Members:
         word = re.escape(name)
         return any(re.search((it % word).encode(), text) for it, text in self.unlisted)
 
+    def copy(self) -> "Members":
+        return Members(dict(self.found), self.is_whole, list(self.unlisted), self.implicit)
+
     def has_start(self, start: str) -> bool:
         return any(name.startswith(start) for name in self.found) or start.startswith("__")
 
@@ -78,6 +96,7 @@ class Resolver:
         self._library = library
         self._own = own
         self._locations: dict[tuple[object, str], Location | None] = {}
+        self._members: dict[object, Members] = {}
         self._tops: dict[tuple[Module, str, bool], Symbol | None] = {}
         self._asking: set[object] = set()
         self._steps = 0
@@ -89,36 +108,47 @@ class Resolver:
         try:
             symbol = self._first(module, position, steps[0])
             for step in steps[1:]:
-                if symbol and step == CALL:
-                    symbol = self.type_of(symbol, is_called=True)
+                if symbol and step in (CALL, AWAITED_CALL):
+                    symbol = self.type_of(symbol, step)
                 elif symbol and (holder := self.type_of(symbol)):
                     symbol = _only_if(holder.is_certain, self.member(holder, step))
+                    outer, it = holder.definition, symbol.definition if symbol else None
+                    if outer and it and outer.bases and it.kind == "function":
+                        # A base's method that returns "its class" returns the heir's.
+                        is_own = outer.start <= it.start < outer.end or it.owner
+                        symbol = _only_if(bool(is_own), symbol)
                 else:
                     return None
             return symbol
         finally:
             self._asking.discard(key)
 
-    def type_of(self, symbol: Symbol, *, is_called: bool = False) -> Symbol | None:
+    def type_of(self, symbol: Symbol, call: str = "") -> Symbol | None:
         """The type or module whose members come after it, or after a call of it."""
         it, module = symbol.definition, symbol.module
         if it is None or it.kind == "type":
-            return symbol
+            if call and symbol.is_instance:
+                return None
+            return replace(symbol, is_instance=True) if call else symbol
+        is_declared = it.type not in ("", "var", "auto")
         if it.kind == "function":
             is_property = re.search(rb"property\s*\Z|\Aget ", _lead(module, it))
-            if it.is_open or bool(is_property) == is_called:
+            if it.is_open or bool(is_property) == bool(call):
                 return None
-        elif is_called and not (it.value and not it.type):
+        elif call and is_declared:
             return None
-        declared = it.type not in ("", "var", "auto")
-        steps = type_steps(it.type) if declared else value_steps(it.value)
-        if it.kind != "function" and not declared and is_called:
-            steps = steps and (*steps, CALL)
+        if is_declared:
+            family = module.outline.language.family
+            steps = type_steps(it.type, family, is_awaited=call == AWAITED_CALL)
+        else:
+            steps = value_steps(it.value)
+            steps += (call,) if steps and call else ()
         found = self.meaning(module, it.start, steps)
         if not found or found.definition is it or not self._enter(it):
             return None
         try:
-            return _only_if(symbol.is_certain, self.type_of(found))
+            found = _only_if(symbol.is_certain, self.type_of(found))
+            return replace(found, is_instance=True) if found and is_declared else found
         finally:
             self._asking.discard(it)
 
@@ -129,6 +159,14 @@ class Resolver:
 
     def members(self, holder: Symbol) -> Members:
         """Of a type or a module."""
+        if holder not in self._members:
+            found = self._members_anew(holder)
+            if self._asking:  # a part of a circle, perhaps, and so not all of it
+                return found
+            self._members[holder] = found
+        return self._members[holder].copy()
+
+    def _members_anew(self, holder: Symbol) -> Members:
         if not self._enter(key := holder.definition or holder.location):
             return Members(is_whole=False)
         try:
@@ -136,6 +174,10 @@ class Resolver:
         finally:
             self._asking.discard(key)
         found.is_whole &= holder.is_certain and self._has_time
+        if holder.is_instance and (
+            it := holder.definition
+        ):  # an enum's value is a string or a number
+            found.is_whole &= b"enum " not in holder.module.outline.source[it.start : it.head]
         found.implicit = _IMPLICIT.get(holder.module.outline.language.family, found.implicit)
         return found
 
@@ -150,9 +192,11 @@ class Resolver:
 
     def in_scope(self, module: Module) -> Members:
         """The names of other files that this one can use bare."""
-        found = Members({it.local: None for it in module.outline.imports if it.local != EVERYTHING})
-        found.add(self._of_modules(list(self._wholes(module))))
-        return found
+        if module not in self._members:
+            imported = (it.local for it in module.outline.imports if it.local != EVERYTHING)
+            found = self._members[module] = Members(dict.fromkeys(imported))
+            found.add(self._of_modules(list(self._wholes(module))))
+        return self._members[module].copy()
 
     @property
     def _has_time(self) -> bool:
@@ -167,6 +211,8 @@ class Resolver:
 
     def _first(self, module: Module, position: int, name: str) -> Symbol | None:
         family, scopes = module.outline.language.family, module.outline.around(position)
+        if family == "rust" and name in ("crate", "super"):
+            return self.imported(module, name)
         if name in _SELVES.get(family, ()) or name == "Self":
             return self._own_type(module, scopes)
         for scope in scopes[:-1]:
@@ -283,8 +329,11 @@ class Resolver:
                 found.is_whole = False
             if holder and location and location not in seen:
                 seen.add(location)
+                names = dict(children(self._library, location))
+                barred = " ".join(name for name in names if not names[name]).encode()
+                offered = dict.fromkeys(name for name in names if names[name])
                 found.add(
-                    Members(dict.fromkeys(children(self._library, location)), not location.is_guess)
+                    Members(offered, not location.is_guess, [(r"\b%s\b", barred)] * bool(barred))
                 )
                 for module in self._modules(holder.module, location):
                     found.add(_exports_of(module) if module else Members(is_whole=False))
@@ -294,7 +343,7 @@ class Resolver:
     def _of_type(self, holder: Symbol) -> Members:
         module, it = holder.module, holder.definition
         assert it
-        found = _members_of(module, it)
+        found, family = _members_of(module, it), module.outline.language.family
         homes: list[Module | None] = [module]
         if module.outline.language.family == "go" and (
             package := package_of(self._library, module, self._own)
@@ -316,23 +365,25 @@ class Resolver:
                 ):
                     found.add(_members_of(home, other))
         for base in it.bases:
-            steps = type_steps(base)
+            steps = type_steps(base, family)
             parent = self.meaning(module, it.start - 1, steps)
             if parent and parent.definition and parent.definition.kind == "type":
                 found.add(self.members(parent))
             else:
-                found.is_whole &= bool(_PLAIN.fullmatch(".".join(steps)))
+                found.is_whole &= bool(re.fullmatch(_PLAIN.get(family, "(?!)"), ".".join(steps)))
             if steps and module.outline.language.family == "go":  # embedded, and so a field
                 found.found.setdefault(steps[-1], parent)
         return found
 
 
+@lru_cache(maxsize=MAX_READS)
 def _exports_of(module: Module) -> Members:
     outline, found = module.outline, _members_of(module, module.outline.top)
     public = {it.name for it in outline.top.inner if _is_public(module, it)}
     passed_on = (it.local for it in outline.imports if it.is_export and it.local != EVERYTHING)
     found.found = dict.fromkeys(passed_on) | {n: it for n, it in found.found.items() if n in public}
-    found.unlisted.append((r"\bglobal\b.*\b%s\b", outline.source))
+    if outline.language.family == "python" and b"global " in outline.source:
+        found.unlisted.append((r"\bglobal\b.*\b%s\b", outline.source))
     found.is_whole &= outline.language.family != "java"
     return found
 
@@ -348,7 +399,10 @@ def _members_of(module: Module, holder: Definition) -> Members:
     unlisted = [(r"\b%s\b", outline.source)] * outline.has_errors
     if dynamic and holder.kind == "type":
         unlisted.append(
-            (rf"""(?:\b(?:self|cls|this|{re.escape(holder.name)})\.|["'])%s\b""", outline.source)
+            (
+                rf"""(?:\b(?:self|cls|this|prototype|{re.escape(holder.name)})\.|["'])%s\b""",
+                outline.source,
+            )
         )
     return Members({name: _one_of(module, it) for name, it in by_name.items()}, is_whole, unlisted)
 

@@ -4,7 +4,7 @@ import re
 
 from foretype_lsp.syntax.outline import WORD
 
-CALL = "()"
+CALL, AWAITED_CALL = "()", "await ()"
 Steps = tuple[str, ...]
 
 _LITERAL = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`""")
@@ -15,10 +15,14 @@ _STEP = re.compile(rf"{_NAME}|\(\)")
 _LEAD = re.compile(r"(?:[&*]\s*|(?:await|new|mut)\s+)*")
 _QUALIFIER = re.compile(r"""['"&*:]|\b(?:const|mut|struct|union|dyn|impl|final|readonly)\b""")
 _NOTHING = re.compile(r"\s*\|\s*(?:None|null|undefined)\b|\b(?:None|null|undefined)\s*\|\s*")
-_WRAPPER = re.compile(
-    r"(?:\w+\.)*(?:Optional|Final|ClassVar|Promise|Readonly|Box|Rc|Arc)[<\[](.*)[>\]]"
-)
-_GENERIC = re.compile(r"([\w$.]+)(?:<.*>|\[.+\])?", re.DOTALL)
+# Types that have the members of what they hold.
+_WRAPPERS = {
+    "python": r"(?:\w+\.)*(?:Optional|Final|ClassVar)\[(.*)\]",
+    "script": r"Readonly<(.*)>",
+    "rust": r"(?:\w+\.)*(?:Box|Rc|Arc)<(.*)>",
+}
+_GENERIC = re.compile(r"([\w$.]+)(?:<.*>)?", re.DOTALL)
+_INDEXED = re.compile(r"([\w$.]+)(?:\[.+\])?", re.DOTALL)
 _FIRST_RESULT = re.compile(r"\(\s*(?:\w+\s+(?=[\w*]))?([^,()]+)[,)]")
 _LONGEST = 400  # characters before the cursor that a chain may start in
 
@@ -39,19 +43,24 @@ def flattened(code: str) -> str:
 def value_steps(code: str) -> Steps:
     """Empty unless all of it is one chain. A literal such as `Cart{…}` counts as a call."""
     flat = flattened(code).replace("{}", CALL).strip().rstrip("?!")
+    is_awaited = flat.startswith("await ") and flat.endswith(CALL)
     flat = re.sub(r"<[\w\s,.]*>(?=\()", "", _LEAD.sub("", flat, count=1))
-    return tuple(_STEP.findall(flat)) if _CHAIN.fullmatch(flat) else ()
+    steps = tuple(_STEP.findall(flat)) if _CHAIN.fullmatch(flat) else ()
+    return (*steps[:-1], AWAITED_CALL) if steps and is_awaited else steps
 
 
-def type_steps(code: str) -> Steps:
+def type_steps(code: str, family: str, *, is_awaited: bool = False) -> Steps:
     """The name of the one type that a value declared so has; or empty."""
     code = found[1] if (found := _FIRST_RESULT.match(code)) and "=>" not in code else code
     code = _NOTHING.sub(
         "", _QUALIFIER.sub("", re.sub(r"'\w+ ", "", code.replace("::", ".")))
     ).strip()
-    while wrapped := _WRAPPER.fullmatch(code):
+    if is_awaited and (promised := re.fullmatch(r"Promise<(.*)>", code)):
+        code = promised[1].strip()
+    while wrapped := re.fullmatch(_WRAPPERS.get(family, "(?!)"), code):
         code = wrapped[1].strip()
-    named = None if "|" in code or code.endswith("[]") else _GENERIC.fullmatch(code)
+    generic = _INDEXED if family in ("python", "go") else _GENERIC
+    named = None if "|" in code else generic.fullmatch(code)
     return tuple(WORD.findall(named[1])) if named else ()
 
 

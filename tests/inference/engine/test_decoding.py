@@ -115,3 +115,18 @@ def test_an_answer_that_must_start_does_not_end(tmp_path):
     engine = engine_on("torch", save_checkpoint(model, tmp_path))
     assert not text_of(engine, "a", heal=False)
     assert text_of(engine, "a", heal=False, avoid="") == "!"
+
+
+def test_an_answer_is_held_to_whole_names_and_is_as_sure_as_they_are_likely(smollm2):
+    engine, prefix = engine_on(KERNEL_SETS[1], smollm2), "import os\n\npath = os.path."
+
+    def first(*names, prefix=prefix):
+        events = engine.answer(Request("a.py", prefix, "", 8, names=names))
+        pieces = [event for event in events if isinstance(event, Piece)]
+        return "".join(it.text for it in pieces), math.exp(pieces[0].logprob) if pieces else 0
+
+    assert text_of(engine, prefix, max_tokens=2).startswith(("join", "dirname"))
+    text, chance = first("joinery", "dirge", "abspath")
+    assert text.startswith("abspath(") and 0.3 < chance < 1
+    assert first("ame", "ge", prefix=prefix + "dirn")[0].startswith("ame(")
+    assert first("zqx_wvk_jjy") == ("", 0)

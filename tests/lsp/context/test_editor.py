@@ -53,7 +53,7 @@ class Editor(ScriptedEditor):
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def server(tmp_path_factory):
     editor = Editor(tmp_path_factory.mktemp("server"))
-    flags = "--deadline", "0", "--secret-files", "vault/"
+    flags = "--deadline", "0", "--threshold", "0.1", "--secret-files", "vault/"
     async with editor.serving(*flags, rootUri=editor.root.as_uri()):
         await editor.ready()
         yield editor

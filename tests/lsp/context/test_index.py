@@ -74,18 +74,22 @@ def test_a_file_leaves_no_trace(tree, fate):
         shutil.rmtree(tree.root / "lib")
     tree.write({".gitignore": "lib/"} if fate == "ignored" else {})
     tree.write({"lib/b.py": "-----BEGIN RSA PRIVATE KEY-----\n"} if fate == "a key" else {})
-    tree.index(("b.py",) * (fate == "secret"))
+    tree.write({"d.py": "new = 1\n"})
+    patterns = ("b.py",) * (fate == "secret")
+    keeper.build([tree.root], patterns, tree.indexes, seconds=0)  # a run that is cut short
+    tree.index(patterns)
     assert b"anary" not in stored(tree.indexes)
     assert homes(tree, "kept") == ["c.py"]
 
 
-@pytest.mark.parametrize("damage", ["all", "the end", "the middle"])
+@pytest.mark.parametrize("damage", ["all", "the end", "the middle", "a letter"])
 async def test_a_damaged_index_is_built_again(tree, damage):
     tree.write({f"{n}.py": f"{LINE}other_{n} = {'1 + ' * 30}1\n" for n in range(90)})
     tree.index()
     file = database_of(tree.root, tree.indexes)
     data = file.read_bytes()
     kept = {"all": b"no database" * 99, "the end": data[:9000]}
+    kept["a letter"] = data.replace(b"17.py", b"\xff7.py")
     file.write_bytes(kept.get(damage, data[:-20_000] + b"\xff" * 20_000))
     await tree.context(ASKING)
     tree.index()
@@ -95,7 +99,7 @@ async def test_a_damaged_index_is_built_again(tree, damage):
 def test_past_the_limit_the_index_is_partial(tree, monkeypatch):
     monkeypatch.setattr(keeper, "MAX_FILES", 5)
     tree.write({f"{n % 3}/{n}.py": LINE for n in range(9)})
-    *_, progress = keeper.Keeper(tree.root, tree.indexes).update((), [])
+    *_, progress = filter(None, keeper.Keeper(tree.root, tree.indexes).update((), []))
     assert (progress.is_partial, len(homes(tree))) == (True, 5)
 
 
@@ -103,7 +107,7 @@ def test_a_second_start_reads_only_what_has_changed(tree):
     tree.write({f"{n}.py": LINE for n in range(9)})
     tree.index()
     tree.write({"3.py": "changed = 1\n"})
-    *_, progress = keeper.Keeper(tree.root, tree.indexes).update((), [])
+    *_, progress = filter(None, keeper.Keeper(tree.root, tree.indexes).update((), []))
     assert (progress.files, progress.changes) == (9, 1)
 
 
@@ -215,8 +219,12 @@ async def test_a_home_folder_gets_a_partial_index(served, monkeypatch):
     async with editing(served) as editor:
         assert "home folder" in (await index_is(editor, "partial"))["message"]
         editor.open((served.root / "app/src/a.py").as_uri(), "")
+        editor.open((served.root / "diary/b.txt").as_uri(), "")
         await until(lambda: b"poll" in stored(served.indexes))
-    assert b"canary" not in stored(served.indexes)
+        assert b"canary" not in stored(served.indexes)
+    async with editing(served, "--index", "false") as editor:
+        await index_is(editor, "off")
+    assert not stored(served.indexes)
 
 
 async def test_a_killed_indexer_comes_back_and_none_outlives_the_server(served):

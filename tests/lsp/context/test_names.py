@@ -28,6 +28,7 @@ FILES = {
         "export interface Bag { [key: string]: number }\n"
         "export async function loadRows(): Promise<Row> {}\nfunction hidden() {}\n"
     ),
+    "more.ts": "declare module './api' {\n  interface Row { extra: number }\n}\n",
     "go.mod": "module shop\n",
     "errors.go": 'package shop\n\nvar ErrNoSuchNote = errors.New("none")\n',
     "store.go": "package shop\n\ntype Store struct {\n\tbase\n}\n\ntype base struct{ notes int }\n",
@@ -122,6 +123,20 @@ async def test_a_name_that_does_not_exist_gives_way_to_one_that_does(
         ("a.ts", ROWS + "function f(rows: Row[]) {\n  return rows.▮\n}", "length;"),
         ("a.go", GO + "for _, s := range all {\n\t\ts.▮\n\t}\n}\n", "Other()"),
         ("a.go", GO + "▮\n}\n", "fresh := len(s.notes)"),
+        ("a.go", GO + "select {\n\tcase ▮\n\t\tf(s)\n\t}\n}\n", "Msg := <-ch:"),
+        ("a.go", GO + "var a, b = Store{}, g()\n\tb.▮\n}\n", "Other()"),
+        ("a.py", ORDERS + "make = Order(None)\nit = make()\nit.▮", "query()"),
+        ("a.py", MAIL + "order.extra = 1\n    return order.▮", "extra"),
+        ("shop/tasks/celery.py", "from celery import ▮", "Celery"),
+        ("a.ts", ROWS + "loadRows().▮", "then(show);"),
+        ("a.ts", ROWS + "function f(it: Row['title']) {\n  return it.▮\n}", "trim();"),
+        ("a.ts", "type Id = string;\nfunction f(it: Id) {\n  return it.▮\n}", "trim();"),
+        ("a.ts", "enum Hue { Red }\nfunction f(it: Hue) {\n  return it.▮\n}", "toFixed();"),
+        ("a.ts", ROWS + "function f(it: Row) {\n  return it.▮\n}", "extra;"),
+        ("a.ts", "import { loadRows, ▮ } from './api';", "type Row"),
+        ("src/lib.rs", "mod tax;\nfn f() {\n    all.map(▮);\n}", "|tax| tax.round()"),
+        ("A.java", "class A {\n  void f(Optional<Tax> t) {\n    t.▮\n  }\n}", "get();"),
+        ("A.java", "class A {\n  Tax t;\n  void f() {\n    g(▮);\n  }\n}", "t -> t.other()"),
         ("a.go", GO + "return ▮\n}\n", "fmt.Errorf(ErrNoSuchNote)"),
     ],
     ids=lambda value: value[-24:],
@@ -130,6 +145,22 @@ async def test_elsewhere_the_model_is_free(tree, path, marked, answer):
     model = Steerable(tokens(answer))
     assert (await suggest(tree, path, marked, model, invoked=True)).text == answer
     assert len(model.requests) == 1
+
+
+async def test_a_large_open_file_keeps_its_fields(tree):
+    tree.write(FILES)
+    with tree.project({"store.go": FILES["store.go"] + "\nvar a = 1\n" * 3000}) as project:
+        cursor = replace(tree.cursor(GO + "n := s.▮\n}\n", "a.go"), invoked=True)
+        completer = Completer(Steerable(["notes"]), Settings(), project)
+        assert (await completer.complete(cursor)).text == "notes"
+
+
+async def test_the_name_of_an_ignored_file_exists_and_is_not_told(tree):
+    tree.write({".gitignore": "merger.py", "shop/merger.py": ""})
+    model = Steerable(["nothing"])
+    await suggest(tree, "a.py", "from shop import ▮", model, invoked=True)
+    assert sorted(model.requests[1].names) == ["orders", "pricing"]
+    assert (await suggest(tree, "a.py", "from shop import ▮", Steerable(["merger"]))).text
 
 
 class Server(Model):
@@ -176,7 +207,7 @@ async def test_real_weights_are_steered_to_a_real_name(tree, granite):
 
     settings = Settings(model=str(granite), weights="int8", threads=2, token_budget=256)
     backend = InProcessBackend(settings.model_options(), lambda state: None)
-    tree.write({"tax.py": "def vat_of(net):\n    pass\n\ndef zorp_total(items):\n    pass\n"})
+    tree.write({"tax.py": "def vat_of(net):\n    pass\n\ndef grand_total(items):\n    pass\n"})
     cursor = tree.cursor("import tax\n\ndef pay(items):\n    total = tax.▮")
     sources = frozenset({"imports", "repository"})  # so that the prompt does not tell
     try:
@@ -189,5 +220,5 @@ async def test_real_weights_are_steered_to_a_real_name(tree, granite):
             ]
     finally:
         await backend.close()
-    assert not re.match("vat_of|zorp_total", free.text)
-    assert re.match(r"(vat_of|zorp_total)\(", held.text)
+    assert not re.match("vat_of|grand_total", free.text)
+    assert re.match(r"(vat_of|grand_total)\(", held.text)

@@ -13,11 +13,12 @@ from foretype_lsp.completion.place import indent_of
 from foretype_lsp.index.catalog import Catalog
 from foretype_lsp.index.store import SCHEMA, Entry, Store, passages_of
 from foretype_lsp.names.library import Library, Module
+from foretype_lsp.names.resolver import Resolver
 from foretype_lsp.privacy.disk import MAX_CHARACTERS, identity, lendable
 from foretype_lsp.privacy.gate import TextGate
 from foretype_lsp.privacy.masks import masked
 from foretype_lsp.syntax.languages import language_of
-from foretype_lsp.syntax.outline import LONGEST_LINE, MEMBER_NESTING, outline_of
+from foretype_lsp.syntax.outline import LONGEST_LINE, outline_of
 
 OPEN_FILES = 12  # the most recently opened or edited, which are searched
 SMALL_TEXT = 24_000  # characters that are outlined again for each new line
@@ -48,12 +49,15 @@ class Own:
 
 
 class Desk:
+    resolver: Resolver  # for the job that has begun
+
     def __init__(self, gate: TextGate) -> None:
         self.library = Library(gate)
         self.sheets: dict[Hashable, Sheet] = {}
         self._gate = gate
         self._numbers = count(OWN + 1)
         self._own: Own | None = None
+        self._terms: object = None
         self._stored: Module | None = None
 
     @cached_property
@@ -67,12 +71,7 @@ class Desk:
         if sheet is None or sheet.buffer is not buffer:
             text, number = buffer.read(), sheet.number if sheet else next(self._numbers)
             lent = lendable(text)
-            is_small = len(text) <= SMALL_TEXT
-            outline = (
-                self.library.outline(lent, buffer.language)
-                if is_small
-                else outline_of(lent, buffer.language, MEMBER_NESTING)
-            )
+            outline = outline_of(lent, buffer.language)
             file = buffer.file and self.library.real(buffer.file)
             sheet = Sheet(buffer, number, Module(file, outline, is_cut=len(text) > MAX_CHARACTERS))
             self.store.put(number, Entry(list(passages_of(outline.lines)), set()))
@@ -92,6 +91,9 @@ class Desk:
         if own.module.file:
             opened[own.module.file] = partial(lambda it: it.whole or it, own.module)
         self.library.begin(opened, catalog)
+        terms = own.module, self.library.disk, [it for it in buffers if it.name != cursor.name]
+        if terms != self._terms:  # or else what it has found out still holds
+            self._terms, self.resolver = terms, Resolver(self.library, own.module)
         return own
 
     def store_own(self, own: Module) -> None:

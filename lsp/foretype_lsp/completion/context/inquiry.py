@@ -14,7 +14,7 @@ from foretype_lsp.edits.history import Edit
 from foretype_lsp.index.store import COMMON, term_of
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.mentions import Expected, expected
-from foretype_lsp.names.resolver import Members, Resolver
+from foretype_lsp.names.resolver import Members
 from foretype_lsp.syntax.outline import LONGEST_LINE, WORD
 
 NEAR_LINES = 4  # on each side
@@ -52,7 +52,7 @@ class Inquiry:
         self.cursor, self.own, self.position = cursor, own.module, own.position
         self.desk, self.edits, self._buffers = desk, edits, buffers
         self.library: Library = desk.library
-        self.resolver = Resolver(desk.library, own.module)
+        self.resolver = desk.resolver
         self.itself = Lender(cursor.path, own.module.file, cursor.name)
         text, at, reach = cursor.text, cursor.offset, 3 * NEAR_LINES * LONGEST_LINE
         self.before = text[max(at - reach, 0) : at] + cursor.selected

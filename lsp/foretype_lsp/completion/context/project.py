@@ -101,7 +101,7 @@ class Project:
         roots, indexes, desk = self.roots, self.indexes, self._desk
 
         def run() -> T:
-            if is_fresh or not desk.library.stamps:
+            if is_fresh or not desk.library.disk.roots:
                 desk.library.refresh(roots)
                 desk.tidy(buffers)
             file = cursor.file and desk.library.real(cursor.file)

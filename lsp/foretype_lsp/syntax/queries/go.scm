@@ -11,7 +11,9 @@
 
 (field_declaration name: (_) @name) @value
 (parameter_declaration name: (_) @name) @value
-(var_spec (identifier) @name) @value
+(var_spec (identifier) @name type: (_)) @value
+(var_spec . (identifier) @name !type) @value
+(var_spec (identifier) . (identifier) @bound !type)
 (const_spec (identifier) @name) @value
 (short_var_declaration left: (expression_list . (identifier) @name)) @value
 (short_var_declaration left: (expression_list (_) . (identifier) @bound))

@@ -8,6 +8,7 @@
 ; An annotation processor such as Lombok writes more members.
 (class_declaration (modifiers [(annotation) (marker_annotation)] @open))
 (class_declaration body: (_ (field_declaration (modifiers [(annotation) (marker_annotation)])))) @open
+(record_declaration (modifiers [(annotation) (marker_annotation)] @open))
 (method_declaration name: (_) @name) @function
 (constructor_declaration name: (_) @name) @function
 [(lambda_expression) (block) (for_statement) (enhanced_for_statement) (catch_clause)

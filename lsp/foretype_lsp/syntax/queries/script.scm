@@ -8,6 +8,8 @@
 
 (variable_declarator name: (identifier) @name) @value
 (assignment_expression left: (member_expression object: (this) property: (_) @name)) @member
+(program (expression_statement (assignment_expression
+  left: (member_expression object: (_) @_of property: (_) @name) (#match? @_of "^(module[.])?exports$")) @value))
 [(object_pattern) (array_pattern) (rest_pattern)] @bound
 (arrow_function parameter: (_) @bound)
 (catch_clause parameter: (identifier) @bound)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from foretype_lsp.completion.context.inquiry import Candidate, Inquiry
 from foretype_lsp.names.resolver import Symbol
 from foretype_lsp.syntax.expressions import callee
-from foretype_lsp.syntax.outline import LONGEST_LINE, WORD
+from foretype_lsp.syntax.outline import LONGEST_LINE, WORD, Definition
 
 # The worth of a definition, by why it is looked up. Several share that of their reason.
 CALLED, AFTER_DOT, BEGUN, UNUSED, AKIN, TESTED, NEARBY = 0.06, 0.25, 0.1, 0.3, 0.08, 0.04, 0.025
@@ -60,11 +60,12 @@ def _shown(
     """Its signature, under the first line of the type that it is a member of."""
     if symbol is None or (it := symbol.definition) is None:
         return
-    module, rows = symbol.module, tuple(it.rows)
-    if holder and (outer := holder.definition) and outer.start <= it.start < outer.end:
-        rows = (*outer.rows[:1], *rows) if holder.module is module else rows
+    module = symbol.module
+    outer = holder.definition if holder and holder.module is module else None
+    shown = [outer, it] if outer and outer.start <= it.start < outer.end else [it]
+    rows = (*shown[0].rows[:1], *it.rows) if len(shown) > 1 else tuple(it.rows)
     candidate = Candidate(worth, inquiry.lender_of(module), module.outline.lines, rows)
-    yield _bare(candidate, symbol, holder) if module.is_installed else candidate
+    yield _bare(candidate, module.outline.source, shown) if module.is_installed else candidate
     if with_members and it.kind == "type":
         members = inquiry.resolver.members(symbol).found
         names = [name for name in members if name[0] not in "_#" or name in _CONSTRUCTORS]
@@ -74,19 +75,12 @@ def _shown(
             yield from _shown(inquiry, members[name], worth * share, symbol)
 
 
-def _bare(candidate: Candidate, symbol: Symbol, holder: Symbol | None) -> Candidate:
+def _bare(candidate: Candidate, source: bytes, shown: list[Definition]) -> Candidate:
     """An installed package lends no value, and no body that shares a line with its signature."""
-    source, lines = symbol.module.outline.source, list[str]()
-    for it in filter(None, (holder.definition if holder else None, symbol.definition)):
-        if (
-            it.rows
-            and it.rows[0] in candidate.rows
-            and (it is symbol.definition or it.kind == "type")
-        ):
-            start = source.rfind(b"\n", 0, it.start) + 1
-            indent = " " * min(4, it.start - start)
-            head = source[it.start : it.head].decode(errors="replace").rstrip(" =\n(\\")
-            lines += (indent + head).split("\n")[: len(it.rows)]
+    lines: list[str] = []
+    for depth, it in enumerate(shown):
+        head = source[it.start : it.head].decode(errors="replace").rstrip(" =\n(\\")
+        lines += ("    " * depth + head).split("\n")[: len(it.rows)]
     lines = [line for line in lines if len(line) <= LONGEST_LINE]
     return replace(candidate, lines=lines, rows=tuple(range(len(lines))))
 
