@@ -29,6 +29,7 @@ class Hole:
     one_line: bool  # only a suggestion's first line is compared with the true text
     root: Path | None = None
     neighbours: tuple[Source, ...] = ()  # open in the editor
+    copies: tuple[Source, ...] = ()  # of the file, which would give the answer away
 
     def filled(self, text: str) -> str:
         return (
@@ -69,7 +70,7 @@ def _holes_in(
     uses = uses_of_imports(source, sources) if cross_file else {}
     rows = list(uses if cross_file else range(len(lines)))
     chance.shuffle(rows)
-    # A copy of the file would give the answer away.
+    copies = tuple(s for s in sources.values() if s.text == source.text and s is not source)
     folder = source.file.parent
     nearby = [s for s in sources.values() if s.file.parent == folder and s.text != source.text]
     ends = {"block": statements.body_end, "function": statements.described_function_end}
@@ -92,4 +93,5 @@ def _holes_in(
             one_line=kind not in ends,
             root=source.root,
             neighbours=tuple(chance.sample(nearby, min(OPEN_NEIGHBOURS, len(nearby)))),
+            copies=copies,
         )

@@ -80,6 +80,8 @@ def indexed(holes: Sequence[Hole], settings: Settings) -> Iterator[Path | None]:
 
 def project_of(hole: Hole, settings: Settings, indexes: Path | None) -> Project:
     project = Project([hole.root] if hole.root else [], settings.secret_files, indexes)
+    for source in hole.copies:
+        project.opened(source.file, source.path, "")
     for source in hole.neighbours:
         project.opened(source.file, source.path, source.text)
     # Open in its cut form, which hides the whole one on disk and in the index.

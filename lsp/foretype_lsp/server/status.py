@@ -85,7 +85,7 @@ class Status:
                 params.update(message=self._silence, reason=self._silence)
             elif self._index and self._index.message:
                 params["message"] = f"{self._index.message} {state.message}"
-        if self._index:
+        if self._index and (state.state == "ready" or self._index.state == "indexing"):
             told = asdict(self._index).items()
             params["index"] = {key: it for key, it in told if key != "changes" and it is not None}
         if params == self._sent:
