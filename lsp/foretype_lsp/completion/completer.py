@@ -1,7 +1,5 @@
 """From a cursor to the text to insert there."""
 
-import asyncio
-import re
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -10,14 +8,12 @@ from functools import partial
 
 from foretype_inference.api import Backend, Event, ModelInfo, Request
 from foretype_lsp.completion import chain
-from foretype_lsp.completion.answer import Answer, Draft
 from foretype_lsp.completion.asking import Asking
 from foretype_lsp.completion.confidence import Gate
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.context.sources import SOURCES
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.memory import Memory
-from foretype_lsp.completion.name_check import Findings, doubted, findings, steered, up_to
 from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.planner import Planner, reach_of
@@ -36,8 +32,6 @@ from foretype_lsp.settings import Settings
 
 # What evaluation can switch off alone.
 STEPS = ("healing", "snippets", *SOURCES, "trigger", "second-try", "names", *chain.NAMES)
-_CHECKING_SECONDS = 0.25  # that the names may take, even at the deadline
-_MOST_STEERINGS = 2  # for one suggestion
 
 
 @dataclass(frozen=True)
@@ -100,16 +94,12 @@ class Completer:
         deadline = 0 if cursor.invoked else self._settings.deadline
         steps = chain.Chain(place, gate, self._without, cursor.may_replace)
         request = replace(request, threshold=steps.least_probability)
-        asking = Asking(cursor, steps, deadline, start, partial(self._generate, cursor))
+        names = None if self._text_gate.is_wary else self._names
+        asking = Asking(cursor, steps, names, deadline, start, partial(self._generate, cursor))
         draft = await asking.draft(request)
         if cursor.invoked and not draft.text and "second-try" not in self._without:
             second = await asking.draft(*second_try(request, draft.answer, place))
             draft = second if second.text else draft
-        try:
-            async with asyncio.timeout(asking.seconds_left(_CHECKING_SECONDS)):
-                draft = await self._with_real_names(asking, request, draft)
-        except TimeoutError:
-            draft = Draft(Answer((), "deadline"), "")
         answer = draft.answer
         if draft.text and shows_secret(cursor.selected + draft.text, cursor, request):
             draft = replace(draft, text="", reason=HAS_A_SECRET, replaced=0)
@@ -135,36 +125,6 @@ class Completer:
                 async with aclosing(await self._generate(cursor, request)) as events:
                     async for _ in events:
                         pass
-
-    async def _with_real_names(self, asking: Asking, request: Request, draft: Draft) -> Draft:
-        """Where the answer has a name that does not exist, go on from there with one that does."""
-        for turn in range(_MOST_STEERINGS + 1):
-            found = await self._findings(asking, request, draft)
-            answer = doubted(draft.answer, found.nowhere)
-            if not (missing := found.missing):
-                return await asking.fitted(answer) if found.nowhere else draft
-            kept = up_to(answer, missing.start)
-            again = steered(request, kept, missing.choices) if turn < _MOST_STEERINGS else None
-            if not again or (draft := await asking.draft(again, kept)).answer.pieces == kept:
-                break
-        # There is no such name, or the backend cannot be steered: the lines above may still do.
-        assert missing
-        above = answer.text.rfind("\n", 0, missing.start) + 1
-        draft = await asking.fitted(Answer(up_to(answer, above), "limit"))
-        return replace(draft, reason=f"The model wrote {missing.name}, which does not exist there.")
-
-    async def _findings(self, asking: Asking, request: Request, draft: Draft) -> Findings:
-        """For the lines that would be shown, or else the first, which a real name may mend."""
-        answer, project = draft.answer, self._names
-        length = len("\n".join(answer.text.split("\n")[: draft.text.count("\n") + 1]))
-        if not project or project.gate.is_wary or not re.search(r"\w", answer.text[:length]):
-            return Findings()
-        known = "\n".join(snippet.text for snippet in request.snippets)
-        look = partial(findings, answer=answer, length=length, place=asking.place, known=known)
-        found = await project.ask(asking.cursor, look, is_fresh=False)
-        if found and found.missing:  # only the files as they are now can prove that
-            found = await project.ask(asking.cursor, look, is_fresh=True)
-        return found or Findings()
 
     def _gate(self, info: ModelInfo, request: Request) -> Gate:
         if self._settings.threshold != "auto":

@@ -95,10 +95,9 @@ def up_to(answer: Answer, length: int) -> tuple[Piece, ...]:
     return tuple(kept)
 
 
-def steered(request: Request, kept: tuple[Piece, ...], choices: tuple[str, ...]) -> Request | None:
-    """A request that goes on from these pieces with one of the choices."""
+def steered(request: Request, text: str, choices: tuple[str, ...]) -> Request | None:
+    """A request that goes on from this text with one of the choices."""
     if not 0 < len(choices) <= MOST_NAMES:
         return None
-    text = "".join(piece.text for piece in kept)
     typed = None if request.typed is None else request.typed + len(text)
     return replace(request, prefix=request.prefix + text, typed=typed, avoid=None, names=choices)

@@ -7,6 +7,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import psutil
@@ -28,6 +29,7 @@ _PROJECT_MARKS = (
     "pom.xml",
 )
 _WRITER_WAITS, _READER_WAITS = 30.0, 0.05  # seconds
+_real_path = lru_cache(maxsize=1)(real_path)
 
 
 def indexes_folder() -> Path:
@@ -35,7 +37,7 @@ def indexes_folder() -> Path:
 
 
 def holds_home(root: Path) -> bool:
-    return real_path(Path.home()).is_relative_to(root)
+    return _real_path(Path.home()).is_relative_to(root)
 
 
 def indexed_folder(root: Path, file: Path | None) -> Path | None:
@@ -51,6 +53,7 @@ def indexed_folder(root: Path, file: Path | None) -> Path | None:
     return None
 
 
+@lru_cache(maxsize=64)
 def database_of(folder: Path, indexes: Path) -> Path:
     return indexes / f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]}.{VERSION}.sqlite"
 

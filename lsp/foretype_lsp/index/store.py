@@ -87,8 +87,9 @@ class Store:
             return []
         files = f"IN {_listed(only)}" if only else f"NOT IN {_listed(but)}"
         rows = self.sql(
-            "SELECT rowid, text FROM passages WHERE passages MATCH ? "
-            f"AND rowid / {_PER_FILE} {files} ORDER BY rank LIMIT ?",
+            "SELECT rowid, (SELECT c0 FROM passages_content WHERE id = best.rowid) FROM "
+            f"(SELECT rowid FROM passages WHERE passages MATCH ? AND rowid / {_PER_FILE} {files} "
+            "ORDER BY bm25(passages) LIMIT ?) AS best",
             (query, most),
         )
         return [Hit(rowid // _PER_FILE, text) for rowid, text in rows]

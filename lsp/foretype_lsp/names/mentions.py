@@ -110,6 +110,9 @@ def expected(
 
 def _imported_from(family: str, before: str, after: str) -> str | None:
     found = None
+    # From the line that the last such statement starts on.
+    start = max(map(before.rfind, ("import ", "from ", "export ", "use ")))
+    before = before[before.rfind("\n", 0, start) + 1 :] if start >= 0 else ""
     if family == "python":
         if found := _PYTHON_PATH.search(before):
             return found[1] if found[1].strip(".") else found[1] + "."

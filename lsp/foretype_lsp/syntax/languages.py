@@ -2,7 +2,7 @@
 
 import importlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 import tree_sitter
@@ -112,6 +112,7 @@ _UNKNOWN = Language("unknown", "", "", "#")
 _BY_KEY = {key: it for it in LANGUAGES for key in (it.name, *it.keys.split())}
 
 
+@lru_cache(maxsize=256)
 def language_of(path: str, language_id: str = "") -> Language:
     """By the editor's id, or else by the file's ending or name. Any other is named "unknown"."""
     file, given = PurePosixPath(path.lower()), language_id.lower()

@@ -12,9 +12,10 @@ Each language has a query in `queries/`, and all use the same captures:
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 
 from tree_sitter import Node, Query, QueryCursor, Tree
@@ -70,6 +71,11 @@ class Outline:
     imports: list[Import] = field(default_factory=list)
     package: str = ""
     has_errors: bool = False
+
+    @cached_property
+    def words(self) -> Counter[str]:
+        """How often its code has each."""
+        return Counter(word for line in self.lines if line for word in WORD.findall(line))
 
     def text(self, node: Node | None) -> str:
         """Of a short node."""

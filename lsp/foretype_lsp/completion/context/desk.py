@@ -58,7 +58,7 @@ class Desk:
         self._numbers = count(OWN + 1)
         self._own: Own | None = None
         self._terms: object = None
-        self._stored: Module | None = None
+        self._stored: list[Module] = []
 
     @cached_property
     def store(self) -> Store:
@@ -97,12 +97,12 @@ class Desk:
         return own
 
     def store_own(self, own: Module) -> None:
-        if own is not self._stored:
-            parts = [own.whole] if own.whole else []
-            parts += [own] if not own.whole or own.whole.is_cut else []
+        parts = [own.whole] if own.whole else []
+        parts += [own] if not own.whole or own.whole.is_cut else []
+        if parts != self._stored:
             passages = [text for part in parts for text in passages_of(part.outline.lines)]
             self.store.put(OWN, Entry(passages, set()))
-            self._stored = own
+            self._stored = parts
 
     def others(self, cursor: Cursor, buffers: Sequence[Buffer]) -> list[Sheet]:
         """Those that may lend to the cursor's file, each file once, the most recent first."""

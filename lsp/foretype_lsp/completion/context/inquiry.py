@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -73,12 +73,8 @@ class Inquiry:
         return self.desk.others(self.cursor, self._buffers)
 
     @cached_property
-    def own_words(self) -> dict[str, int]:
-        """How often the file's code has each word."""
-        counts: dict[str, int] = {}
-        for word in WORD.findall("\n".join((self.own.whole or self.own).outline.lines)):
-            counts[word] = counts.get(word, 0) + 1
-        return counts
+    def own_words(self) -> Mapping[str, int]:
+        return (self.own.whole or self.own).outline.words
 
     @cached_property
     def in_scope(self) -> Members:

@@ -4,6 +4,7 @@ import heapq
 import math
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from operator import itemgetter, mul
 from typing import NamedTuple
 
@@ -92,9 +93,7 @@ def weighed(
     copies: dict[str, int] = {}
     best: dict[str, tuple[float, _Line]] = {}
     for lender, text in dict.fromkeys(passages):
-        lines, words = text.split("\n"), set(WORD.findall(text))
-        rows = [row for row, line in enumerate(lines) if line]
-        code = ["", "", *(lines[row].strip() for row in rows), "", ""]
+        lines, rows, code, words = _read(text)
         in_passage = _share(on_line, words) + _share(nearby, words)
         names = [*(words & unused), *(words & begun), *(words & on_line.keys())]
         for at, row in enumerate(rows, 2):
@@ -102,7 +101,7 @@ def weighed(
             copies[line] = copies.get(line, 0) + 1
             look = trust * ratio(typed, line[: len(typed)]) + 50 * (bool(tail) and tail in line)
             look += 0.5 * (ratio(above[0], code[at - 1]) + ratio(below[0], code[at + 1]))
-            look += 20 * in_passage + 30 * any(name in line for name in names)
+            look += 20 * in_passage + 30 * any(map(line.__contains__, names))
             if look > best.get(line, (0,))[0] and len(line) > 3:
                 best[line] = look, _Line(lender, lines, row, code, at)
     for _, found in heapq.nlargest(SHORTLIST, best.values(), itemgetter(0)):
@@ -130,6 +129,15 @@ def weighed(
             length=math.log(len(line)) / 4,
         )
         yield found, evidence, offers
+
+
+@lru_cache(maxsize=1024)
+def _read(passage: str) -> tuple[list[str], list[int], list[str], set[str]]:
+    """Its lines, the rows that have code, that code, and its words."""
+    lines = passage.split("\n")
+    rows = [row for row, line in enumerate(lines) if line]
+    code = ["", "", *(lines[row].strip() for row in rows), "", ""]
+    return lines, rows, code, set(WORD.findall(passage))
 
 
 def _shares(inquiry: Inquiry, words: list[str]) -> dict[str, float]:

@@ -6,7 +6,7 @@ from foretype_lsp.completion.context.desk import OWN
 from foretype_lsp.completion.context.inquiry import Candidate, Inquiry, Lender, lender_of
 from foretype_lsp.completion.context.likeness import similar_lines
 
-PASSAGES = 12  # for each search
+PASSAGES = 16
 
 
 def same_file(inquiry: Inquiry) -> Iterator[Candidate]:
@@ -19,8 +19,5 @@ def open_files(inquiry: Inquiry) -> Iterator[Candidate]:
 
 
 def _search(inquiry: Inquiry, lenders: dict[int, Lender]) -> Iterator[Candidate]:
-    searches = inquiry.searches if lenders else ()
-    hits = (
-        hit for terms in searches for hit in inquiry.desk.store.search(terms, PASSAGES, lenders)
-    )
+    hits = inquiry.desk.store.search(inquiry.searches[-1], PASSAGES, lenders) if lenders else []
     return similar_lines(inquiry, ((lenders[hit.file], hit.text) for hit in hits))
