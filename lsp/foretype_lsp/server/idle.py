@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from foretype_inference.tasks import spawn
 
 # An editor that asks right after an edit should find the model free, and a reply goes out first.
-DELAY_SECONDS = 0.02
+DELAY_SECONDS = 0.01
 
 
 class Idle:
