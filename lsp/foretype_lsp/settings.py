@@ -177,6 +177,7 @@ class Settings:
         ),
         "more files that get no suggestions and reach no prompt",
     )
+    next_edits: bool = _setting(True, _SWITCH, "after a change, offer the next one")
     index: bool = _setting(
         True, _SWITCH, "keep an index of the workspace in the cache folder; false deletes it"
     )

@@ -1,6 +1,7 @@
 """The extension as `foretype setup vscode` installs it, the real server and real weights.
 
-Set FORETYPE_SCREENSHOT to a file's name to keep the picture that the README shows.
+Set FORETYPE_SCREENSHOT to a file's name to keep the README's first picture, and
+FORETYPE_EDIT_SCREENSHOT for its second.
 """
 
 import json
@@ -43,6 +44,15 @@ def area(width, height):
 
 width, height = 3, 4
 size = are"""
+TOTALS = """\
+def report(orders):
+    total = 0
+    for order in orders:
+        total += order.price
+    print("total:", total)
+    log(total)
+    return total
+"""
 SIZES = "window_width = config.get('window_width')\nwindow_height = config.get('window_height')\n"
 
 
@@ -57,6 +67,8 @@ FILES = {
     "area.py": AREA,
     "depths.py": f"def marker():\n    pass\n\n\n{VECTOR}",
     "notes.md": "A private plan\n",
+    "rename.py": TOTALS,
+    "dismiss.py": TOTALS,
     "partial.py": VECTOR,
     "past.py": VECTOR.rpartition("(")[0],
     "point.py": POINT.replace("\n", "\r\n"),
@@ -162,6 +174,54 @@ def test_several_lines(window, tmp_path):
     window.page.screenshot(path=picture, clip=clip)
     window.press("Tab")
     assert window.save("vector.py") == f"{VECTOR}\n        {BODY}"
+
+
+def offered(window):
+    """The texts that the editor draws beside the code."""
+    return window.page.evaluate(
+        """() => [...document.querySelectorAll('.monaco-editor.focused .view-lines span')]
+            .map(span => getComputedStyle(span, '::after').content)
+            .filter(text => text.length > 2 && text[0] == '"')
+            .map(text => text.slice(1, -1)).sort()"""
+    )
+
+
+def type_a_new_name(window, vscode, settings, name):
+    vscode.configure(**settings | {"threshold": 1})
+    window.open(name)
+    for key in ("Control+Home", "ArrowDown", "Home", "Control+Shift+ArrowRight"):
+        window.press(key)
+    window.type("amoi", delay=30)
+    window.press("Backspace")
+    window.type("unt", delay=30)
+
+
+def test_a_variable_is_renamed_in_five_places_by_typing_it_once(window, vscode, settings, tmp_path):
+    type_a_new_name(window, vscode, settings, "rename.py")
+    for line in (4, 5, 6, 7):
+        until(lambda: offered(window), [f"Tab jumps ↓ line {line}", "amount"].__eq__)
+        if line == 5:
+            picture = os.environ.get("FORETYPE_EDIT_SCREENSHOT", tmp_path / "edit.png")
+            clip = {**window.editor.bounding_box(), "width": 480, "height": 146}
+            window.page.screenshot(path=picture, clip=clip)
+        window.press("Tab")
+        until(lambda: offered(window), ["Tab applies", "amount"].__eq__)
+        window.press("Tab")
+    renamed = TOTALS.replace("total", "amount").replace("amount:", "total:")
+    window.wait_for_text("return amount")
+    until(lambda: offered(window), [].__eq__)
+    assert window.save("rename.py") == renamed
+    window.press("Control+z")
+    assert window.save("rename.py") == renamed.replace("return amount", "return total")
+
+
+def test_escape_dismisses_the_next_edit_and_tab_is_the_editors_again(window, vscode, settings):
+    type_a_new_name(window, vscode, settings, "dismiss.py")
+    until(lambda: offered(window), ["Tab jumps ↓ line 4", "amount"].__eq__)
+    window.press("Escape")
+    until(lambda: offered(window), [].__eq__)
+    window.press("Tab")
+    assert window.save("dismiss.py") == TOTALS.replace("total =", "amount   =")
 
 
 def test_two_cursors_get_only_what_fits_both(window):

@@ -2,6 +2,7 @@
 
 import { commands, type ExtensionContext, window, workspace } from "vscode";
 import { showMenu } from "./menus";
+import { NextEdits } from "./nextEdits";
 import { SECTION, toggleEnabled, toggleLanguage } from "./settings";
 import { StatusBar } from "./status";
 import { Supervisor } from "./supervisor";
@@ -18,14 +19,20 @@ export function activate(context: ExtensionContext): void {
   let lastState = "";
   let cursors = 1;
 
-  const servers = new Supervisor(context.extensionPath, log, (status) => {
-    statusBar.update(status);
-    if (status.state === "ready" && lastState !== "ready") {
-      log.info(`Ready: ${status.message}`);
-      awaitRest();
-    }
-    lastState = status.state;
-  });
+  const servers: Supervisor = new Supervisor(
+    context.extensionPath,
+    log,
+    (status) => {
+      statusBar.update(status);
+      if (status.state === "ready" && lastState !== "ready") {
+        log.info(`Ready: ${status.message}`);
+        awaitRest();
+      }
+      lastState = status.state;
+    },
+    () => nextEdits.clear(), // ghost text at the cursor wins
+  );
+  const nextEdits = new NextEdits(servers);
   supervisor = servers;
 
   function awaitRest(): void {
@@ -40,6 +47,8 @@ export function activate(context: ExtensionContext): void {
       await commands.executeCommand("editor.action.inlineSuggest.trigger");
       statusBar.explainSilence();
     },
+    acceptNextEdit: () => nextEdits.accept(),
+    dismissNextEdit: () => nextEdits.dismiss(),
     toggle: toggleEnabled,
     toggleLanguage: async () => {
       if (window.activeTextEditor)
@@ -55,6 +64,7 @@ export function activate(context: ExtensionContext): void {
   context.subscriptions.push(
     log,
     statusBar,
+    nextEdits,
     ...Object.entries(actions).map(([name, action]) =>
       commands.registerCommand(`foretype.${name}`, action),
     ),
@@ -63,15 +73,23 @@ export function activate(context: ExtensionContext): void {
       if (selections.length > cursors)
         void commands.executeCommand("editor.action.inlineSuggest.hide");
       cursors = selections.length;
+      nextEdits.draw();
       awaitRest();
     }),
     window.onDidChangeActiveTextEditor(() => {
       statusBar.render();
+      nextEdits.clear();
       awaitRest();
+    }),
+    workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+      if (contentChanges.length && document === window.activeTextEditor?.document)
+        nextEdits.askSoon();
     }),
     workspace.onDidOpenTextDocument(() => statusBar.render()), // also fires for a new language
     workspace.onDidChangeConfiguration((event) => {
-      if (event.affectsConfiguration(SECTION)) servers.followSettings();
+      if (!event.affectsConfiguration(SECTION)) return;
+      nextEdits.clear();
+      servers.followSettings();
     }),
   );
   servers.followSettings();

@@ -10,10 +10,12 @@ import {
   type InitializeParams,
   LanguageClient,
   type LanguageClientOptions,
+  type Range,
   ShowMessageNotification,
 } from "vscode-languageclient/node";
 import type { Command } from "./command";
 import { fittingEveryCursor } from "./cursors";
+import type { NextEdit } from "./nextEdits";
 import { type Launch, liveSettings, SECTION } from "./settings";
 import type { Status } from "./status";
 
@@ -22,6 +24,7 @@ const EXIT_GRACE_MS = 2000;
 
 export interface Listener {
   onStatus(status: Status): void;
+  onGhostText(): void;
   /** An error that the running server wants shown. */
   onMessage(message: string): void;
   /** The process could not start, or ended unasked. */
@@ -32,7 +35,7 @@ class Client extends LanguageClient {
   /** VS Code shows an item whose range covers closers, if its text has them too. */
   protected override fillInitializeParams(params: InitializeParams): void {
     super.fillInitializeParams(params);
-    params.capabilities.experimental = { replaceClosers: true };
+    params.capabilities.experimental = { replaceClosers: true, nextEdits: true };
   }
 
   /** Without popups: they would only repeat `onFailure`, with no remedy. */
@@ -76,7 +79,7 @@ export class Server {
       SECTION,
       "Foretype",
       () => Promise.resolve(streams),
-      this.options(log),
+      this.options(log, listener),
     );
     this.client.onNotification("foretype/status", (status: Status) => {
       this.hasSpoken = true;
@@ -97,6 +100,27 @@ export class Server {
     }
   }
 
+  async nextEdit({ document, selection }: TextEditor): Promise<NextEdit | undefined> {
+    if (!this.client.isRunning() || !this.serves(document)) return undefined;
+    const { version } = document;
+    const converter = this.client.code2ProtocolConverter;
+    const { edits } = await this.client.sendRequest<{ edits: { range: Range; text: string }[] }>(
+      "textDocument/copilotInlineEdit",
+      {
+        textDocument: converter.asVersionedTextDocumentIdentifier(document),
+        position: converter.asPosition(selection.active),
+      },
+    );
+    const [edit] = edits;
+    return (
+      edit && { ...edit, range: this.client.protocol2CodeConverter.asRange(edit.range), version }
+    );
+  }
+
+  async dismissEdit(): Promise<void> {
+    await this.client.sendRequest("workspace/executeCommand", { command: "foretype.dismissEdit" });
+  }
+
   /** Returns once the process is gone, so that two models are never in memory. */
   async stop(): Promise<void> {
     this.stopping = true;
@@ -114,7 +138,7 @@ export class Server {
     return !isOff && languages.match(DOCUMENTS, document) > 0;
   }
 
-  private options(log: LogOutputChannel): LanguageClientOptions {
+  private options(log: LogOutputChannel, listener: Listener): LanguageClientOptions {
     return {
       documentSelector: DOCUMENTS,
       initializationOptions: this.launch.options,
@@ -131,10 +155,15 @@ export class Server {
       middleware: {
         didOpen: async (document, next) => (this.serves(document) ? next(document) : undefined),
         didChange: async (event, next) => (this.serves(event.document) ? next(event) : undefined),
-        provideInlineCompletionItems: async (document, position, context, token, next) =>
-          this.serves(document)
-            ? fittingEveryCursor(document, await next(document, position, context, token))
-            : [],
+        provideInlineCompletionItems: async (document, position, context, token, next) => {
+          if (!this.serves(document)) return [];
+          const offers = fittingEveryCursor(
+            document,
+            await next(document, position, context, token),
+          );
+          if ((Array.isArray(offers) ? offers : offers?.items)?.length) listener.onGhostText();
+          return offers;
+        },
         handleWorkDoneProgress: () => undefined, // the status-bar item shows it
         workspace: { configuration: ({ items }) => items.map(() => liveSettings()) },
       },

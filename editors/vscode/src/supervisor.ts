@@ -3,6 +3,7 @@
 import type { LogOutputChannel, TextEditor } from "vscode";
 import { findCommand } from "./command";
 import { showError } from "./menus";
+import type { NextEdit } from "./nextEdits";
 import { Server } from "./server";
 import { isEnabled, type Launch, launchSettings } from "./settings";
 import type { Status } from "./status";
@@ -16,6 +17,7 @@ export class Supervisor {
     private readonly extensionFolder: string,
     private readonly log: LogOutputChannel,
     private readonly onStatus: (status: Status) => void,
+    private readonly onGhostText: () => void,
   ) {}
 
   /** Restart only if a setting changed that a running server cannot take. */
@@ -47,6 +49,14 @@ export class Supervisor {
     this.server?.cursorRested(editor).catch(() => undefined); // a dead server is reported elsewhere
   }
 
+  async nextEdit(editor: TextEditor): Promise<NextEdit | undefined> {
+    return this.server?.nextEdit(editor).catch(() => undefined);
+  }
+
+  dismissEdit(): void {
+    this.server?.dismissEdit().catch(() => undefined);
+  }
+
   private start(launch: Launch): void {
     try {
       this.server = new Server(
@@ -55,6 +65,7 @@ export class Supervisor {
         this.log,
         {
           onStatus: this.onStatus,
+          onGhostText: this.onGhostText,
           onMessage: (message) => void showError(message),
           onFailure: (message) => this.fail(message),
         },

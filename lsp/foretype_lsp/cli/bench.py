@@ -35,9 +35,9 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
     steps = add_part("steps", "only the model's steps and prefill")
     steps.add_argument("--turns", type=int, metavar="N", help="prefills a side (default: 5)")
     server = add_part("server", "time from a key to the reply, apart from the model")
-    server.add_argument(
-        "--places", type=int, default=40, metavar="N", help="places to type at (default: 40)"
-    )
+    _add_number(server, "--places", 40, "places to type at")
+    edits = add_part("edits", "time from asking for the next edit to the reply")
+    _add_number(edits, "--places", 60, "places to edit at")
     index = add_part("index", "time and memory that the repository's index takes")
     index.add_argument(
         "paths", metavar="PATH", nargs="+", type=Path, help="folders of source files"
@@ -88,7 +88,7 @@ def run(args: Namespace) -> int:
     for flag, least in _LEAST.items():
         if (count := getattr(args, flag, None)) is not None and count < least:
             raise ForetypeError(f"--{flag} must be at least {least}, not {count}.")
-    if args.part in ("server", "index"):
+    if args.part in ("server", "index", "edits"):
         return _run_without_model(args, settings)
     if args.shape and args.model:
         raise ForetypeError("Give --shape or --model, not both.")
@@ -138,6 +138,7 @@ def run(args: Namespace) -> int:
 
 
 def _run_without_model(args: Namespace, settings: Settings) -> int:
+    from foretype_lsp.cli.bench_edits import edit_times
     from foretype_lsp.cli.bench_index import index_costs
     from foretype_lsp.cli.bench_server import server_time
     from foretype_lsp.progress import LoadingBar
@@ -147,7 +148,9 @@ def _run_without_model(args: Namespace, settings: Settings) -> int:
         if args.part == "index":
             report = index_costs(args.paths, args.copies, budget, bar)
         else:
-            report = server_time(budget, bar, args.places)
+            report = (server_time if args.part == "server" else edit_times)(
+                budget, bar, args.places
+            )
     print(report.json() if args.json else report.text())
     return 0
 

@@ -20,15 +20,21 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
         metavar="PATH",
         type=Path,
         nargs="+",
-        help="a folder, a source file, or a HumanEval infilling file (.jsonl or .jsonl.gz)",
+        help="a folder, a source file, or a HumanEval infilling file (.jsonl or .jsonl.gz); "
+        "for --kind edit, a Git repository or files of commits",
     )
-    add("--holes", type=int, default=200, metavar="N", help="the most holes (default: 200)")
+    add(
+        "--holes",
+        type=int,
+        metavar="N",
+        help="the most holes (default: 200), or changed files (2000)",
+    )
     add(
         "--kind",
-        choices=("rest", "line", "block", "function"),
+        choices=("rest", "line", "block", "function", "edit"),
         default="rest",
-        help="cut the rest of a line, a whole line, a body, or a function under a comment "
-        "(default: rest)",
+        help="cut the rest of a line, a whole line, a body, or a function under a comment; "
+        "or replay commits, for the next edit (default: rest)",
     )
     add("--cross-file", action="store_true", help="only holes that use a name from another file")
     add("--alone", action="store_true", help="with no other file open (default: three are)")
@@ -58,7 +64,16 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
 
 def run(args: Namespace) -> int:
     settings = settings_from(args)
+    if args.holes is None:
+        args.holes = 2000 if args.kind == "edit" else 200
     _check(args)
+    if args.kind == "edit":
+        from foretype_lsp.evaluation.edit_replay import evaluate
+
+        print(
+            evaluate(args.paths, args.holes, args.split, settings.secret_files, as_json=args.json)
+        )
+        return 0
 
     from foretype_lsp.evaluation.experiment import Experiment
     from foretype_lsp.evaluation.recording import Answers, RecordingBackend
@@ -97,6 +112,9 @@ def _check(args: Namespace) -> None:
         raise ForetypeError(f"--holes must be at least 1, not {args.holes}.")
     if args.cross_file and args.kind != "rest":
         raise ForetypeError(f"--cross-file cuts the rest of a line, so drop --kind {args.kind}.")
+    for flag in ("without", "ablate", "alone", "plot", "details", "answers"):
+        if args.kind == "edit" and getattr(args, flag):
+            raise ForetypeError(f"--kind edit cuts no holes and asks no model, so drop --{flag}.")
     outputs = [file for file in (args.plot, args.details, args.answers) if file]
     named = [path.resolve() for path in (*args.paths, *outputs)]
     for file in outputs:

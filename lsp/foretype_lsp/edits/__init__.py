@@ -1,1 +1,1 @@
-"""What the user has just changed."""
+"""The next edit: proposed from what the user has just changed, with no model."""

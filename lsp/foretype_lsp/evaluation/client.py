@@ -136,6 +136,17 @@ class EditorClient(JsonRPCClient):
         items = await self.inline_completion(uri, place, invoked=invoked)
         return str(items[0]["insertText"]) if items else ""
 
+    def next_edits(
+        self, uri: str, place: Place, version: int | None = None
+    ) -> "asyncio.Future[list[dict[str, Any]]]":
+        params = {"textDocument": {"uri": uri, "version": version}, "position": _position(place)}
+        asked = self.request("textDocument/copilotInlineEdit", params)
+
+        async def edits() -> list[dict[str, Any]]:
+            return list((await asked)["edits"])
+
+        return asyncio.ensure_future(edits())
+
     async def server_exit(self, server: asyncio.subprocess.Process) -> None:
         self._news.set()
 

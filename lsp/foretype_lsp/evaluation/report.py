@@ -65,10 +65,10 @@ class Report:
         rows.append(["Holes", *(str(group.holes) for group in groups)])
         for key, label in MEASURES.items():
             if any(group.figures[key] for group in groups):
-                rows.append([label, *(_cell(group.figures[key], group.holes) for group in groups)])
+                rows.append([label, *(cell(group.figures[key], group.holes) for group in groups)])
         setup = "; ".join(f"{key}: {_words(value)}" for key, value in self.setup.items())
         ablations = [_ablation(name, g) for name, g in self.languages.items() if g.without]
-        return "\n\n".join([setup, _table(rows), *ablations])
+        return "\n\n".join([setup, table(rows), *ablations])
 
 
 def summarize(
@@ -144,11 +144,11 @@ def _ablation(language: str, group: Group) -> str:
     rows = [[f"Switched off ({language})", *_ABLATED.values(), "Change in exact match"]]
     for step, figures in {"nothing": group.figures, **group.without}.items():
         cells = [f"{found.value:.1%}" if (found := figures[key]) else "" for key in _ABLATED]
-        rows.append([step, *cells, _cell(figures.get("exact_match_change"), group.holes, "+")])
-    return _table(rows)
+        rows.append([step, *cells, cell(figures.get("exact_match_change"), group.holes, "+")])
+    return table(rows)
 
 
-def _cell(estimate: Estimate | None, holes: int, sign: str = "") -> str:
+def cell(estimate: Estimate | None, holes: int, sign: str = "") -> str:
     if not estimate:
         return ""
     value, low, high = (
@@ -161,7 +161,7 @@ def _words(value: object) -> str:
     return (", ".join(value) or "nothing") if isinstance(value, list) else str(value)
 
 
-def _table(rows: list[list[str]]) -> str:
+def table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)

@@ -16,7 +16,6 @@ from foretype_inference.tasks import spawn
 from foretype_inference.user_files import MAX_TOML_BYTES, read_bytes
 from foretype_lsp.privacy.gate import TextGate
 from foretype_lsp.server.connection import Connection, dig
-from foretype_lsp.server.indexing import Indexing
 from foretype_lsp.server.model_host import ModelHost
 from foretype_lsp.server.status import Status
 from foretype_lsp.settings import Settings, user_file, user_values
@@ -39,7 +38,7 @@ class Configuration:
         host: ModelHost,
         status: Status,
         gate: TextGate,
-        indexing: Indexing,
+        on_settings: Callable[[Settings], None],
         load_settings: Callable[[], Settings],
         initialize_params: Any,
     ) -> None:
@@ -47,7 +46,7 @@ class Configuration:
         self._host = host
         self._status = status
         self._gate = gate
-        self._indexing = indexing
+        self._on_settings = on_settings  # hears them once the gate has
         self._load_settings = load_settings
         options = dig(initialize_params, "initializationOptions")
         self._options = dig(options, SECTION) or options
@@ -156,7 +155,7 @@ class Configuration:
         if not (is_waiting or self._changed.is_set()):  # else more news is on its way
             self._gate.know(patterns, doubt, is_wary=self._is_mute)
             if self._last_good:
-                self._indexing.switch(self._last_good.index)
+                self._on_settings(self._last_good)
 
     def _readable_secrets(self) -> tuple[tuple[str, ...], bool]:
         """The patterns beside a bad setting, and whether those are all that the user wrote."""

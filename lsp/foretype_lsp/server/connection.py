@@ -29,6 +29,7 @@ DOCUMENT_METHODS = (
 )
 _READ_AHEAD = 4  # messages
 CURSOR = "foretype/cursor"
+NEXT_EDIT = "textDocument/copilotInlineEdit"
 POPUP = "selectedCompletionInfo"
 # Read as plain JSON. Typing all of a client's capabilities is slow, and fails on any value
 # newer than lsprotocol; and a client may leave out the params of the others.
@@ -49,6 +50,20 @@ class _CursorNotification:
     params: types.TextDocumentPositionParams
 
 
+@attrs.define
+class _NextEditParams:
+    text_document: types.OptionalVersionedTextDocumentIdentifier
+    position: types.Position
+
+
+@attrs.define
+class _NextEditRequest:
+    id: int | str
+    method: str
+    jsonrpc: str
+    params: _NextEditParams
+
+
 class _Protocol(JsonRPCProtocol):
     """Types what comes in. Results stay plain JSON, because a client may answer with null."""
 
@@ -57,6 +72,8 @@ class _Protocol(JsonRPCProtocol):
             return None
         if method == CURSOR:
             return _CursorNotification
+        if method == NEXT_EDIT:
+            return _NextEditRequest
         return types.METHOD_TO_TYPES.get(method, (None,))[0]
 
     def receive(self, data: dict[str, Any]) -> None:
@@ -97,12 +114,14 @@ def _mend_context(params: dict[str, Any]) -> None:
 
 
 def _mend_numbers(value: Any) -> None:
-    """Versions are not used, and a huge line or column is a client's way to say "the end"."""
+    """A version may be missing, and a huge line or column is a client's way to say "the end"."""
     if isinstance(value, dict):
         if not isinstance(value.get("text", ""), str):  # it would be read as its own spelling
             raise TypeError
         value.pop("rangeLength", None)
-        if "uri" in value:
+        if "uri" in value and not (
+            isinstance(version := value.get("version"), int) and abs(version) < 2**31
+        ):
             value["version"] = 0
         for name in ("line", "character"):
             if isinstance(value.get(name), int | float):

@@ -30,6 +30,7 @@ class Document:
 
     def __init__(self, text: str, language: str, encoding: Encoding) -> None:
         self.language = language
+        self.version = 0  # the client's
         self._encoding = encoding
         self._blocks: list[_Block] = []
         self._joined: list[str] = []  # the text, once it has been asked for
@@ -62,6 +63,11 @@ class Document:
         blocks[low:high] = self._split("".join([*before, units, *after]))
         self._joined = []
 
+    def as_text(self, written: str, *, is_start: bool) -> str:
+        """A client's text, as `text()` would have it."""
+        text = self._read(self._encoding.to_units(written))
+        return text.removeprefix("\ufeff") if is_start else text
+
     def locate(self, position: Position) -> tuple[int, Position]:
         """The offset in `text()`, and the position itself, moved back to a real place."""
         number, found, line, column = self._find(position)
@@ -72,6 +78,13 @@ class Document:
         if offset and self._blocks[0].text.startswith("\ufeff"):
             offset -= 1
         return offset, Position(line, column - (found - index))
+
+    def position(self, offset: int) -> Position:
+        """Of an offset in `text()`."""
+        text = self.text()
+        line, before = text.count("\n", 0, offset), text[text.rfind("\n", 0, offset) + 1 : offset]
+        mark = "\ufeff" * (not line and self._blocks[0].text.startswith("\ufeff"))
+        return Position(line, len(self._encoding.to_units(mark + before)))
 
     def _find(self, position: Position) -> tuple[int, int, int, int]:
         """A block's number, an index in its units, and the line and column that this reached."""

@@ -25,6 +25,7 @@ from foretype_lsp.server.connection import CURSOR, Connection, dig
 from foretype_lsp.server.idle import Idle
 from foretype_lsp.server.indexing import Indexing
 from foretype_lsp.server.model_host import BackendFactory, ModelHost
+from foretype_lsp.server.next_edits import NextEdits
 from foretype_lsp.server.status import Status
 from foretype_lsp.server.uris import Key, file_of, key
 from foretype_lsp.server.usage import USAGE, Usage
@@ -89,12 +90,13 @@ class Session:
         self._status = Status(connection, progress=bool(dig(client, "window", "workDoneProgress")))
         self._host = ModelHost(make_backend, self._status, self._workspace.project)
         self._indexing = Indexing(self._workspace.project, self._status)
+        self._next_edits = NextEdits(connection, self._workspace, client, self._status.warn)
         self._config = Configuration(
             connection,
             self._host,
             self._status,
             self._workspace.project.gate,
-            self._indexing,
+            self._switch,
             load_settings,
             params,
         )
@@ -135,11 +137,13 @@ class Session:
             ),
             inline_completion_provider=types.InlineCompletionOptions(),
             completion_provider=None if self._has_ghost_text else types.CompletionOptions(),
+            **self._next_edits.capabilities(),
             workspace=types.WorkspaceOptions(workspace_folders=folders),
         )
 
     async def close(self) -> None:
         self._idle.stop()
+        self._next_edits.stop()
         tasks = [*self._pending.values(), *self._following]
         for task in tasks:
             task.cancel()
@@ -153,6 +157,10 @@ class Session:
             keep_running(self._workspace.project.follow_disk, self._status.warn),
             keep_running(self._indexing.run, self._indexing.failed),
         ]
+
+    def _switch(self, settings: Settings) -> None:
+        self._indexing.switch(settings.index)
+        self._next_edits.switch(settings.next_edits)
 
     def _refused(self, reason: str, uri: str | None) -> None:
         self._status.warn(reason)
@@ -170,6 +178,7 @@ class Session:
         def handle(params: Any) -> None:
             changed = getattr(params, "notebook_document", None) or params.text_document
             self._supersede(changed.uri)
+            self._next_edits.stop()
             handler(params)
 
         return handle
@@ -189,7 +198,8 @@ class Session:
         self._workspace.change(params)
         last = params.content_changes[-1] if params.content_changes else None
         if isinstance(last, types.TextDocumentContentChangePartial):
-            self._prepare(params.text_document.uri, self._workspace.end_of(last))
+            self._prepare(params.text_document.uri, end := self._workspace.end_of(last))
+            self._next_edits.changed(params.text_document.uri, end)
 
     def _prepare(self, uri: str, position: types.Position) -> None:
         async def prepare() -> None:
@@ -252,6 +262,8 @@ class Session:
         except ForetypeError as error:
             self._status.silence(str(error))
             return None
+        if not invoked and self._next_edits.was_just_made(cursor):
+            return None  # ghost text here would take the Tab that is meant for the next edit
         name = self._workspace.owner(uri)
         cursor = replace(
             cursor, may_replace=self._may_replace and self._has_ghost_text and not popup
@@ -272,6 +284,8 @@ class Session:
         self._status.silence(suggestion.reason)
         if not suggestion.text:
             return None
+        if self._has_ghost_text:
+            self._next_edits.stop()
         if popup:
             return popup.text[: len(popup.text) - len(cursor.selected)], suggestion, position
         before = cursor.text[max(0, cursor.offset - LONGEST_WORD) : cursor.offset]

@@ -10,8 +10,9 @@ DELAY_SECONDS = 0.01
 
 
 class Idle:
-    def __init__(self, on_failure: Callable[[str], None]) -> None:
+    def __init__(self, on_failure: Callable[[str], None], delay: float = DELAY_SECONDS) -> None:
         self._on_failure = on_failure
+        self._delay = delay
         self._task: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
 
@@ -21,7 +22,7 @@ class Idle:
 
         # A timer, since most jobs are ended before they begin, while a key waits.
         self.stop()
-        self._timer = asyncio.get_running_loop().call_later(DELAY_SECONDS, begin)
+        self._timer = asyncio.get_running_loop().call_later(self._delay, begin)
 
     def stop(self) -> None:
         for pending in (self._timer, self._task):

@@ -1,5 +1,6 @@
 """The editor's open documents, notebooks and folders. Nothing here reads the disk."""
 
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor, display_path
 from foretype_lsp.server.connection import dig
 from foretype_lsp.server.document import LINE_BREAK, Document
+from foretype_lsp.server.edit_recorder import EditRecorder
 from foretype_lsp.server.encodings import ENCODINGS
 from foretype_lsp.server.uris import Key, file_of, is_original, key, notebook_of
 
@@ -28,6 +30,7 @@ class Workspace:
         self.encoding = ENCODINGS[self.encoding_name]
         folders = [dig(item, "uri") for item in dig(initialize_params, "workspaceFolders") or []]
         self.project = Project(_paths(folders or [dig(initialize_params, "rootUri")]))
+        self.edits = EditRecorder(self.project.history)
         self._buffers = self.project.buffers
         self._documents: dict[Key, Document] = {}
         self._lost: dict[Key, str] = {}  # why an open document's text is not known
@@ -46,7 +49,7 @@ class Workspace:
         self._announce(self._notebook_of.get(name, name))
 
     def change(self, params: types.DidChangeTextDocumentParams) -> None:
-        self._change(params.text_document.uri, params.content_changes)
+        self._change(params.text_document, params.content_changes)
         self._buffers.edited(self.owner(params.text_document.uri))
 
     def lose(self, uri: str, reason: str) -> None:
@@ -60,6 +63,7 @@ class Workspace:
         name, owner = key(params.text_document.uri), self.owner(params.text_document.uri)
         self._documents.pop(name, None)
         self._lost.pop(name, None)
+        self.project.history.forget(name)
         self._arrange(owner, [cell for cell in self._cells.get(owner, []) if cell != name])
         self._announce(owner)
 
@@ -83,7 +87,7 @@ class Workspace:
             self._arrange(notebook, cells)
             self._announce(notebook)
         for content in (changes and changes.text_content) or ():
-            self._change(content.document.uri, content.changes)
+            self._change(content.document, content.changes)
             self._buffers.edited(notebook)
 
     def close_notebook(self, params: types.DidCloseNotebookDocumentParams) -> None:
@@ -144,6 +148,19 @@ class Workspace:
             owner,
         ), position
 
+    def version(self, uri: str) -> int:
+        document = self._documents.get(key(uri))
+        return -1 if document is None else document.version
+
+    def in_cell(self, uri: str, position: types.Position) -> Cursor:
+        """The cursor in the document's own text, without a notebook's earlier cells."""
+        cursor, document = self.cursor(uri, position, invoked=False)[0], self._documents[key(uri)]
+        return replace(cursor, text=document.text(), offset=document.locate(position)[0])
+
+    def range_of(self, uri: str, start: int, end: int) -> types.Range:
+        document = self._documents[key(uri)]
+        return types.Range(document.position(start), document.position(end))
+
     def end_of(self, change: types.TextDocumentContentChangePartial) -> types.Position:
         """Where an edit most likely leaves the cursor."""
         *above, last = LINE_BREAK.split(change.text)
@@ -154,25 +171,18 @@ class Workspace:
     def _open(self, item: types.TextDocumentItem) -> Key:
         self._lost.pop(name := key(item.uri), None)
         self._documents[name] = Document(item.text, item.language_id, self.encoding)
+        self._documents[name].version = item.version
+        self.project.history.forget(name)
         return name
 
-    def _change(self, uri: str, changes: Any) -> None:
-        if (document := self._documents.get(key(uri))) is not None:
-            for change in changes:
-                span = getattr(change, "range", None)
-                if key(uri) not in self._notebook_of and len(document) <= MAX_DOCUMENT_CHARACTERS:
-                    self._record(key(uri), document, span, change.text)
-                document.replace(span, change.text)
-                if span is None and self._lost.pop(key(uri), ""):
-                    self._announce(self.owner(uri))
-
-    def _record(self, name: Key, document: Document, span: types.Range | None, new: str) -> None:
-        text = document.text()
-        ends = [document.locate(at)[0] for at in (span.start, span.end)] if span else [0, len(text)]
-        written = LINE_BREAK.sub("\n", self.encoding.to_text(self.encoding.to_units(new)))
-        if not min(ends):
-            written = written.removeprefix("\ufeff")
-        self.project.history.record(name, text, min(ends), max(ends), written)
+    def _change(self, identifier: types.VersionedTextDocumentIdentifier, changes: Any) -> None:
+        if (document := self._documents.get(name := key(identifier.uri))) is not None:
+            document.version = identifier.version
+            self.edits.apply(name, document, changes)
+            is_whole = any(getattr(change, "range", None) is None for change in changes)
+            if is_whole and self._lost.pop(name, ""):
+                self.project.history.forget(name)
+                self._announce(self.owner(identifier.uri))
 
     def _arrange(self, notebook: Key, cells: list[Key]) -> None:
         for cell in self._cells.pop(notebook, []):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from foretype_lsp.edits.history import History
+from foretype_lsp.history import History
 from foretype_lsp.syntax.languages import language_of
 from foretype_lsp.syntax.outline import outline_of
 

@@ -1,5 +1,6 @@
 -- What each editor event sets off.
 local documents = require('foretype.documents')
+local next_edit = require('foretype.next_edit')
 local options = require('foretype.options')
 local server = require('foretype.server')
 local suggestion = require('foretype.suggestion')
@@ -54,6 +55,10 @@ function M.listen()
       documents.saved(event.buf)
     end,
   })
+  on({ 'TextChanged', 'TextChangedI', 'TextChangedP', 'CompleteDone' }, next_edit.ask_soon)
+  on('ModeChanged', next_edit.ask_soon, 'i*:n') -- ghost text may have stood in its way
+  on({ 'CursorMoved', 'CursorMovedI' }, next_edit.draw)
+  on({ 'BufLeave', 'WinLeave' }, next_edit.clear)
   on({ 'BufLeave', 'WinLeave' }, suggestion.clear)
   on('ModeChanged', suggestion.clear, 'i*:[^i]*') -- InsertLeave misses CTRL-C
 end

@@ -1,6 +1,7 @@
 -- The public functions; see :help foretype.
 local M = { is_set_up = false }
 
+local next_edit = require('foretype.next_edit')
 local options = require('foretype.options')
 local status = require('foretype.status')
 local suggestion = require('foretype.suggestion')
@@ -15,6 +16,7 @@ function M.setup(changes)
   end
   vim.cmd.runtime('plugin/foretype.lua') -- not yet run if we joined the runtime path late
   suggestion.clear()
+  next_edit.clear()
   require('foretype.server').follow_options()
   require('foretype.keys').map_suggest()
   require('foretype.events').listen()
@@ -35,6 +37,8 @@ function M.accept_line()
 end
 
 M.dismiss = suggestion.dismiss
+M.accept_edit = next_edit.accept
+M.dismiss_edit = next_edit.dismiss
 M.suggestion = suggestion.text
 M.status = status.of_buffer
 

@@ -86,7 +86,7 @@ function M.start(on_change)
       status.say(params.message, vim.log.levels.WARN)
     end),
   }
-  config.capabilities = { experimental = { replaceClosers = true } }
+  config.capabilities = { experimental = { replaceClosers = true, nextEdits = true } }
   status.set({ state = 'loading', message = 'Starting the server.' })
   client_id = vim.lsp.start(config, {
     attach = false,

@@ -2,6 +2,7 @@
 local documents = require('foretype.documents')
 local ghost = require('foretype.ghost')
 local keys = require('foretype.keys')
+local next_edit = require('foretype.next_edit')
 local options = require('foretype.options')
 local place = require('foretype.place')
 local status = require('foretype.status')
@@ -11,6 +12,7 @@ local M = {}
 
 local INVOKED, AUTOMATIC = 1, 2
 
+local borrowed = keys.borrower()
 local offer ---@type foretype.Offer?
 local settled ---@type foretype.Place? asked or dismissed here, so not to be asked again
 local pending ---@type { client: vim.lsp.Client, id: integer, is_outdated?: boolean }?
@@ -31,15 +33,18 @@ local function cancel()
 end
 
 local function show(new)
+  next_edit.clear()
   offer = new
   ghost.show(offer)
-  keys.borrow()
+  borrowed.borrow(vim.tbl_map(function(action)
+    return { 'i', options.current.keys[action], action }
+  end, { 'accept', 'accept_word', 'accept_line', 'dismiss' }))
 end
 
 local function hide()
   offer = nil
   ghost.hide()
-  keys.give_back()
+  borrowed.give_back()
 end
 
 local function explain_silence()

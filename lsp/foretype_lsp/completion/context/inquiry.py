@@ -10,7 +10,7 @@ from pathlib import Path
 from foretype_lsp.completion.context.buffers import Buffer
 from foretype_lsp.completion.context.desk import Desk, Own, Sheet
 from foretype_lsp.completion.cursor import Cursor, display_path
-from foretype_lsp.edits.history import Edit
+from foretype_lsp.history import Edit
 from foretype_lsp.index.store import COMMON, term_of
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.mentions import Expected, expected

@@ -14,7 +14,7 @@ from foretype_lsp.completion.context.desk import SMALL_TEXT, Desk
 from foretype_lsp.completion.context.inquiry import Inquiry, Source
 from foretype_lsp.completion.context.selection import Selection, select
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.edits.history import History
+from foretype_lsp.history import History
 from foretype_lsp.index.catalog import Catalog
 from foretype_lsp.index.database import indexed_folder
 from foretype_lsp.privacy.disk import real_path
@@ -124,8 +124,6 @@ class Project:
 
         if timer := self._timers.pop(name, None):
             timer.cancel()
-        if not is_edit:
-            self.history.forget(name)
         if buffer := self.buffers.by_name.get(name):
             delay, loop = QUIET_SECONDS * is_edit, asyncio.get_running_loop()
             self._timers[name] = loop.call_later(delay, self._thread.submit, _guarded, read)

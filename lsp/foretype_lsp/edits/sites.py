@@ -1,0 +1,320 @@
+"""The places where the latest changes could be made again, with the evidence for each."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from rapidfuzz.fuzz import ratio
+
+from foretype_lsp.edits.calls import argument_of, calls_of, followed
+from foretype_lsp.edits.changes import LONGEST_LINE, NAME, TOKEN, Change, changes_of, in_other_cases
+from foretype_lsp.edits.parallel import in_parallel
+from foretype_lsp.edits.scopes import Binding, binding_at
+from foretype_lsp.history import Edit
+from foretype_lsp.syntax.languages import Language
+
+LATEST_EDITS = 3  # whose changes are offered again
+SITES_BELOW, SITES_ABOVE = 12, 4
+PARALLEL_LINES = 60  # below the cursor
+_MOST_LOOKED_AT = 2000  # occurrences of a text, on each side
+_MOST_CALLS = 24  # edits in which a changed signature is still followed
+_MOST_CHANGES = 4  # of one edit
+
+
+class Evidence(NamedTuple):
+    """Each is about 0 to 1."""
+
+    base: float = 1
+    twice: float = 0  # the change has been made that often
+    thrice: float = 0
+    above: float = 0  # the site is above the cursor
+    distance: float = 0
+    rank: float = 0  # among the change's sites
+    sites: float = 0  # how many it has
+    earlier: float = 0  # sites above the first change
+    context: float = 0  # the tokens beside it that an example has too
+    both_sides: float = 0
+    breaks_pattern: float = 0  # it lacks a neighbour that all the examples have
+    like_line: float = 0
+    size: float = 0  # of the old text
+    no_word: float = 0  # the change has only signs or numbers
+    partial: float = 0  # its line had other changes too
+    insertion: float = 0
+    lines: float = 0
+    renaming: float = 0
+    amid_more: float = 0
+    argument: float = 0
+    parallel: float = 0
+    parallel_twice: float = 0
+    other_prose: float = 0  # one is in a comment, and the other is not
+    run: float = 0  # the share of the latest edits that were repeats
+
+
+@dataclass(frozen=True)
+class Site:
+    start: int
+    end: int
+    text: str = field(repr=False)
+    evidence: Evidence = field(default_factory=Evidence)
+    is_due: bool = False  # the code is broken without it, as after a rename or a new parameter
+    binding: Binding | None = None  # of the name that it renames
+
+
+class _Example(NamedTuple):
+    change: Change
+    start: int
+    age: int
+    above: str  # the lines beside it
+    below: str
+
+
+def sites(text: str, offset: int, edits: Sequence[Edit], language: Language) -> Iterator[Site]:
+    """For a cursor's offset, and the document's edits, the latest last."""
+    repeats: dict[tuple[str, str], list[_Example]] = {}
+    keys = []
+    for age, edit in enumerate(reversed(edits)):
+        changes = changes_of(edit.old, edit.new)[-_MOST_CHANGES * 3 :]
+        keys.append({change.key for change in changes})
+        for change in changes:
+            start = edit.offset + change.start
+            beside = _lines_beside(text, start, start + len(change.new), change.is_lines)
+            repeats.setdefault(change.key, []).append(_Example(change, start, age, *beside))
+    run = sum(any(len(repeats[key]) > 1 for key in it) for it in keys[:4]) / 4
+    latest = [it for it in repeats.values() if it[0].age < LATEST_EDITS][: 2 * _MOST_CHANGES]
+    is_renaming = False
+    for examples in latest:
+        if examples[0].change.is_renaming and (renamed := _renamed(text, examples, language)):
+            is_renaming |= not examples[0].age
+            yield from _of_rename(text, offset, *renamed)
+            continue
+        for site in _of_change(text, offset, examples, language):
+            yield replace(site, evidence=site.evidence._replace(run=run))
+    yield from () if is_renaming else _of_line(text, offset, edits, run)
+    yield from _of_argument(text, offset, edits, language, run)
+
+
+def _of_change(
+    text: str, offset: int, examples: list[_Example], language: Language
+) -> Iterator[Site]:
+    change = examples[0].change
+    spans = _spans(text, offset, examples)
+    starts = [it.start for it in examples]
+    shared = Evidence(
+        twice=len(examples) > 1,
+        thrice=math.log(max(1, len(examples) - 1)),
+        sites=math.log1p(len(spans)) / 3,
+        earlier=math.log1p(sum(it[0] < min(starts) for it in spans)),
+        size=math.log1p(len(change.old.strip())) / 3,
+        no_word=not NAME.search(change.old + change.new),
+        partial=not any(it.change.is_alone for it in examples),
+        insertion=not change.old.strip(),
+        lines=change.is_lines,
+        renaming=change.is_renaming,
+        amid_more=all(it.change.is_amid_more for it in examples),
+    )
+    for rank, (start, end, new) in _nearest(spans, offset):
+        evidence = _beside(text, start, end, examples, language, shared)
+        yield Site(start, end, new, _placed(evidence, text, start, offset, rank))
+
+
+def _renamed(
+    text: str, examples: list[_Example], language: Language
+) -> tuple[Change, Binding] | None:
+    """If one of the changes renamed a definition, and no other has that name now."""
+    plain = [it for it in examples if it.change.is_alone and not it.change.is_amid_more]
+    for change, start, *_ in plain[-2:][::-1] + plain[:-2][:1]:  # the first is the likeliest
+        if binding := binding_at(text, start, change.old, change.new, language):
+            return change, binding
+    return None
+
+
+def _of_rename(text: str, offset: int, change: Change, binding: Binding) -> Iterator[Site]:
+    """The name itself, and then its other letter cases."""
+    spellings = ({change.old: change.new}, in_other_cases(change.old, change.new))
+    for turn, names in enumerate(spellings):
+        spans = [
+            (at, at + len(old), names[old])
+            for old in names
+            for at in _occurrences(text, old, offset)
+        ]
+        due = [it for it in sorted(spans) if binding.reaches(text, *it[:2], is_exact=not turn)]
+        for rank, (start, end, new) in _nearest(due, offset):
+            yield Site(start, end, new, Evidence(rank=rank + 99 * turn), True, binding)
+
+
+def _spans(text: str, offset: int, examples: list[_Example]) -> list[tuple[int, int, str]]:
+    """Where the old text is, or the neighbour of an insertion; and what to write there."""
+    change, _, _, above, below = examples[0]
+    old, new, found = change.old, change.new, []
+    if change.is_lines:
+        lines = (old or new).split("\n")[:-1]
+        for anchor, is_above in (
+            ((lines[0].strip(), False),) if old else ((above, True), (below, False))
+        ):
+            for at in _occurrences(text, anchor, offset) if len(anchor) > 2 else ():
+                start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1
+                if end and text[start:end].strip() == anchor:
+                    at = end if is_above else start
+                    found += [(at, at + len(old), new)] * text.startswith(old, at)
+    elif old.strip():
+        found = [(at, at + len(old), new) for at in _occurrences(text, old, offset)]
+    else:
+        left, right = _neighbour(change.left, -1), _neighbour(change.right, 1)
+        for before, after in ((left, right[:1].strip()), (left[-1:].strip(), right)):
+            anchored = (
+                _occurrences(text, before + old + after, offset)
+                if NAME.search(before + after)
+                else ()
+            )
+            found += [(at + len(before), at + len(before + old), new) for at in anchored]
+    return sorted({it for it in found if not _is_done(text, it[0], it[1], new)})
+
+
+def _is_done(text: str, start: int, end: int, new: str) -> bool:
+    """Whether the old text there is a part of the new, or the new already stands beside it."""
+    around = text[max(0, start - len(new)) : end + len(new)]
+    return bool(new.strip()) and text[start:end] in new and new in around
+
+
+def _neighbour(side: str, direction: int) -> str:
+    """As far as the first word."""
+    tokens = TOKEN.findall(side)[::direction]
+    count = len(list(takewhile(lambda it: not NAME.match(it), tokens))) + 1
+    return "".join(tokens[:count][::direction])
+
+
+def _occurrences(text: str, sought: str, offset: int) -> list[int]:
+    """Never inside another word. Of very many, those nearest the offset."""
+    before, after = (
+        r"[\w$]" if re.match(r"[\w$]", it) else "(?!)" for it in (sought[0], sought[-1])
+    )
+    pattern = re.compile(rf"{re.escape(sought)}(?<!{before}[\s\S]{{{len(sought)}}})(?!{after})")
+    found = [it.start() for it in islice(pattern.finditer(text, offset), _MOST_LOOKED_AT)]
+    at = offset + len(sought) - 1
+    earlier = []
+    for _ in range(_MOST_LOOKED_AT):
+        if (at := text.rfind(sought, 0, at)) < 0:
+            break
+        earlier += [at] if pattern.match(text, at) else []
+        at += len(sought) - 1
+    return earlier[::-1] + found
+
+
+def _nearest(
+    spans: list[tuple[int, int, str]], offset: int
+) -> Iterator[tuple[int, tuple[int, int, str]]]:
+    """Those below the cursor come first."""
+    below = [it for it in spans if it[0] >= offset][:SITES_BELOW]
+    return enumerate(below + [it for it in spans if it[0] < offset][::-1][:SITES_ABOVE])
+
+
+def _placed(evidence: Evidence, text: str, start: int, offset: int, rank: int) -> Evidence:
+    lines = text.count(
+        "\n", max(min(start, offset), start - 40_000), min(max(start, offset), start + 40_000)
+    )
+    return evidence._replace(
+        above=start < offset, distance=math.log1p(lines) / 4, rank=math.log1p(rank)
+    )
+
+
+def _beside(
+    text: str, start: int, end: int, examples: list[_Example], language: Language, shared: Evidence
+) -> Evidence:
+    is_lines = examples[0].change.is_lines
+    above, below = _lines_beside(text, start, end, is_lines)
+    left = text[max(0, start - LONGEST_LINE) : start].rpartition("\n")[2].lstrip()
+    right = text[end : end + LONGEST_LINE].partition("\n")[0].rstrip()
+    left, right = (above, below) if is_lines else (left, right)
+    sides = [
+        (it.above, it.below) if is_lines else (it.change.left, it.change.right)
+        for it in examples[:4]
+    ]
+    runs = [(_run(left, a, -1), _run(right, b, 1)) for a, b in sides]
+    common = [min(_run(sides[0][n], it[n], 2 * n - 1) for it in sides) for n in (0, 1)]
+    likeness = max(ratio(f"{left}\n{right}", f"{a}\n{b}") for a, b in sides) / 100
+    marks = (language.comment or "\0", "* ", "/*")
+    return shared._replace(
+        context=math.log1p(max(map(sum, runs))) / 2,
+        both_sides=math.log1p(max(map(min, runs))),
+        breaks_pattern=len(sides) > 1 and any(runs[0][n] < min(2, common[n]) for n in (0, 1)),
+        like_line=likeness**2,
+        other_prose=all(left.startswith(marks) != a.startswith(marks) for a, _ in sides),
+    )
+
+
+def _run(first: str, second: str, direction: int) -> int:
+    """How many tokens two texts share at their starts, or at their ends. An edge counts as one."""
+    tokens = (
+        [*filter(str.strip, TOKEN.findall(side)[::direction]), ""] for side in (first, second)
+    )
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*tokens, strict=False))))
+
+
+def _lines_beside(text: str, start: int, end: int, is_lines: bool) -> tuple[str, str]:
+    above = text[max(0, start - 2 * LONGEST_LINE) : start].split("\n")[-2:-1]
+    below = text[end : end + 2 * LONGEST_LINE].split("\n")[not is_lines :][:1]
+    return "".join(above).strip(), "".join(below).strip()
+
+
+def _of_line(text: str, offset: int, edits: Sequence[Edit], run: float) -> Iterator[Site]:
+    old, new = edits[-1].old, edits[-1].new
+    if "\n" in old + new or not changes_of(old, new):
+        return
+    times = 1
+    for edit in edits[-4:-1]:
+        found = None if "\n" in edit.old else in_parallel(old, new, edit.old)
+        made = found and edit.old[: found[0]] + found[2] + edit.old[found[1] :]
+        times += bool(made and made.split() == edit.new.split())
+    start, rank = edits[-1].end + 1, 0
+    for line in text[start : start + 80 * PARALLEL_LINES].split("\n")[:-1][:PARALLEL_LINES]:
+        if len(line) <= LONGEST_LINE and (found := in_parallel(old, new, line)):
+            evidence = Evidence(
+                parallel=1,
+                parallel_twice=times > 1,
+                thrice=math.log(max(1, times - 1)),
+                like_line=(ratio(old, line) / 100) ** 2,
+                insertion=found[0] == found[1],
+                no_word=not NAME.search(line[found[0] : found[1]] + found[2]),
+                run=run,
+            )
+            at = start + found[0]
+            yield Site(at, start + found[1], found[2], _placed(evidence, text, at, offset, rank))
+            if (rank := rank + 1) == 2:
+                return
+        start += len(line) + 1
+
+
+def _of_argument(
+    text: str, offset: int, edits: Sequence[Edit], language: Language, run: float
+) -> Iterator[Site]:
+    if not (argument := argument_of(edits[-1], text)):
+        return
+    made = [argument_of(edit, text) for edit in edits[::-1][:_MOST_CALLS]]
+    same = [
+        it for it in made if it and it.name == argument.name and it.is_added == argument.is_added
+    ]
+    # A call that was changed after its signature shows what the others are to be given.
+    signature = next((it for it in same if it.is_in_signature), None)
+    rule = signature or argument
+    if signature and not argument.is_in_signature:
+        rule = replace(signature, value=re.sub(r"^\w+=(?!=)", "", argument.text))
+    calls = calls_of(argument.name, text, iter(_occurrences(text, argument.name, offset)))
+    near = [it for it in calls if not any(e.offset <= it.opened <= e.end for e in edits[-1:])][:400]
+    spans = list(filter(None, (followed(rule, call, text, language) for call in near)))
+    times = sum(it.index == argument.index or it.text == argument.text for it in same)
+    shared = Evidence(
+        twice=times > 1,
+        thrice=math.log(max(1, times - 1)),
+        sites=math.log1p(len(spans)) / 3,
+        earlier=math.log1p(sum(it[0] < offset for it in spans)),
+        insertion=argument.is_added,
+        argument=1,
+        run=run,
+    )
+    for rank, (start, end, new) in _nearest(spans, offset):
+        yield Site(
+            start, end, new, _placed(shared, text, start, offset, rank), is_due=bool(signature)
+        )
