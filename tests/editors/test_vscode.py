@@ -202,7 +202,7 @@ def test_a_variable_is_renamed_in_five_places_by_typing_it_once(window, vscode, 
         until(lambda: offered(window), [f"Tab jumps ↓ line {line}", "amount"].__eq__)
         if line == 5:
             picture = os.environ.get("FORETYPE_EDIT_SCREENSHOT", tmp_path / "edit.png")
-            clip = {**window.editor.bounding_box(), "width": 480, "height": 146}
+            clip = {**window.editor.bounding_box(), "width": 520, "height": 136}
             window.page.screenshot(path=picture, clip=clip)
         window.press("Tab")
         until(lambda: offered(window), ["Tab applies", "amount"].__eq__)

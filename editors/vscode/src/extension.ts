@@ -49,6 +49,10 @@ export function activate(context: ExtensionContext): void {
     },
     acceptNextEdit: () => nextEdits.accept(),
     dismissNextEdit: () => nextEdits.dismiss(),
+    dismissGhostText: async () => {
+      await commands.executeCommand("editor.action.inlineSuggest.hide");
+      nextEdits.askSoon(); // it may have stood in the way
+    },
     toggle: toggleEnabled,
     toggleLanguage: async () => {
       if (window.activeTextEditor)
@@ -81,9 +85,10 @@ export function activate(context: ExtensionContext): void {
       nextEdits.clear();
       awaitRest();
     }),
-    workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-      if (contentChanges.length && document === window.activeTextEditor?.document)
-        nextEdits.askSoon();
+    workspace.onDidChangeTextDocument(({ document, contentChanges, reason }) => {
+      if (!contentChanges.length || document !== window.activeTextEditor?.document) return;
+      if (reason === undefined) nextEdits.askSoon();
+      else nextEdits.clear(); // an undo or a redo
     }),
     workspace.onDidOpenTextDocument(() => statusBar.render()), // also fires for a new language
     workspace.onDidChangeConfiguration((event) => {

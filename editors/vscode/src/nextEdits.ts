@@ -15,6 +15,8 @@ export interface NextEdit {
   range: Range;
   text: string;
   version: number;
+  /** It is made from where the cursor is. */
+  isImport: boolean;
 }
 
 export interface EditSource {
@@ -61,8 +63,9 @@ export class NextEdits {
     const { editor, edit } = this.shown;
     const cursor = editor.selection.active;
     const way = `${edit.range.start.line < cursor.line ? "↑" : "↓"} line ${edit.range.start.line + 1}`;
-    const hint = isAt(editor, edit) ? "Tab applies" : `Tab jumps ${way}`;
-    const written = edit.text.replace(/\n[ \t]*/g, "⏎").replace(/[ \t]/g, "\u00a0");
+    const does = isAt(editor, edit) ? "applies" : `jumps ${way}`;
+    const hint = `Tab ${edit.isImport ? `imports: ${edit.text.trim().replace(/^, /, "")}` : does}`;
+    const written = edit.text.replace(/\r?\n[ \t]*/g, "⏎").replace(/[ \t]/g, "\u00a0");
     editor.setDecorations(this.old, edit.range.isEmpty ? [] : [edit.range]);
     editor.setDecorations(this.added, written ? [after(edit.range, written)] : []);
     editor.setDecorations(this.pointer, [after(editor.document.lineAt(cursor).range, hint)]);
@@ -70,14 +73,17 @@ export class NextEdits {
 
   async accept(): Promise<void> {
     const { editor, edit } = this.shown ?? {};
-    if (!editor || !edit || edit.version !== editor.document.version) {
+    // The key may come before VS Code has heard that the offer is gone.
+    if (!editor || !edit || edit.version !== editor.document.version || isIndenting(editor, edit)) {
       this.clear();
-      await commands.executeCommand("tab"); // the key came before VS Code heard that it was gone
-    } else if (isAt(editor, edit)) {
+      await commands.executeCommand("tab");
+    } else if (edit.isImport || isAt(editor, edit)) {
+      const end = editor.document.offsetAt(edit.range.start) + edit.text.length;
       this.clear();
       // VS Code refuses it if the document has changed meanwhile.
       if (await editor.edit((builder) => builder.replace(edit.range, edit.text))) {
-        moveTo(editor, new Selection(editor.selection.end, editor.selection.end));
+        const place = editor.document.positionAt(end);
+        if (!edit.isImport) moveTo(editor, new Selection(place, place));
         this.askSoon(0);
       }
     } else {
@@ -109,6 +115,12 @@ export class NextEdits {
 
 function isAt({ selection }: TextEditor, { range }: NextEdit): boolean {
   return range.start.line <= selection.active.line && selection.active.line <= range.end.line;
+}
+
+function isIndenting(editor: TextEditor, edit: NextEdit): boolean {
+  const { active } = editor.selection;
+  const isBlank = !editor.document.lineAt(active).text.slice(0, active.character).trim();
+  return isBlank && !isAt(editor, edit);
 }
 
 function moveTo(editor: TextEditor, selection: Selection): void {

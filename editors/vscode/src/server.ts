@@ -104,13 +104,12 @@ export class Server {
     if (!this.client.isRunning() || !this.serves(document)) return undefined;
     const { version } = document;
     const converter = this.client.code2ProtocolConverter;
-    const { edits } = await this.client.sendRequest<{ edits: { range: Range; text: string }[] }>(
-      "textDocument/copilotInlineEdit",
-      {
-        textDocument: converter.asVersionedTextDocumentIdentifier(document),
-        position: converter.asPosition(selection.active),
-      },
-    );
+    const { edits } = await this.client.sendRequest<{
+      edits: { range: Range; text: string; isImport: boolean }[];
+    }>("textDocument/copilotInlineEdit", {
+      textDocument: converter.asVersionedTextDocumentIdentifier(document),
+      position: converter.asPosition(selection.active),
+    });
     const [edit] = edits;
     return (
       edit && { ...edit, range: this.client.protocol2CodeConverter.asRange(edit.range), version }

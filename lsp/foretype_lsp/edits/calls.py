@@ -1,7 +1,6 @@
 """An argument that came or went in a call or a signature, and the calls that must follow."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -14,14 +13,16 @@ _MARK = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`"""
     r"""|(?<=\w)<(?=[\w&'\[][^()\n]*>)|(?<![-= ])>|[][(){},]"""
 )
-_CALLEE = re.compile(r"([^\W\d][\w$]*)(?:<[^()]*>)?\(")
+_CALLEE = re.compile(r"([^\W\d][\w$]*+)(?:<[^()\n]*>| = (?:async )?)?\(")
 _DECLARES = re.compile(r"\b(?:def|fn|func|function\*?|fun)\s+(?:\([^()]*\)\s*)?\Z")
 # A method or function in a language that has no word for one.
-_HEADER = re.compile(r"[ \t]*(?:(?!return|new|else|await|case|if|for|while)[\w<>\[\],*&:]+[ *&]+)*")
-_BODY = re.compile(r"[ \t]*(?::[^=;\n]+|throws [\w, .]+|const\s*)?\s*\{[ \t]*(?:\n|\Z)")
+_HEADER = re.compile(r"[ \t]*+(?!(?:return|new|else|await|case|if|for|while)\b)[\w<>\[\],*&: ]*+")
+_BODY = re.compile(r"(?::[^=;\n{]+| throws [\w, .]+| const)?\s*(?:\{|=>)")
 _CONTROL = ("if", "for", "while", "switch", "catch", "return", "func", "function", "match", "elif")
 _RECEIVER = re.compile(r"(?:&(?:'\w+ )?)?(?:mut )?(?:self|cls)\b|this:")
 _KEYWORD = re.compile(r"([\w$]+)\s*=(?![=>])")
+
+Replacement = tuple[int, int, str]  # a span, and its new text
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,12 @@ class Argument:
     is_added: bool
     is_in_signature: bool = field(compare=False)
     others: tuple[str, ...] = field(compare=False, repr=False)
+    start: int = field(compare=False)  # of the function's name
     value: str = field(default="", repr=False)  # what a call was given for the new parameter
+
+    def is_for(self, other: "Argument") -> bool:
+        """Whether it is of the same function, or of a constructor that the other may call."""
+        return self.name in (other.name, "__init__", "constructor")
 
 
 def call_at(text: str, found: re.Match[str]) -> Call | None:
@@ -59,7 +65,8 @@ def call_at(text: str, found: re.Match[str]) -> Call | None:
             cuts.append(mark.start())
         if depth < 0:
             break
-    if depth >= 0 or found[1] in _CONTROL:
+    has_comments = re.search(r"\s(?:#|//) ", text[found.end() : cuts[-1]])
+    if depth >= 0 or found[1] in _CONTROL or has_comments:
         return None
     spans = []
     for low, high in pairwise(cuts):
@@ -69,6 +76,10 @@ def call_at(text: str, found: re.Match[str]) -> Call | None:
     is_header = _HEADER.fullmatch(lead) and _BODY.match(text, cuts[-1] + 1, cuts[-1] + 200)
     arguments = tuple(text[low:high] for low, high in spans)
     is_signature = bool(_DECLARES.search(lead) or is_header)
+    if " = " in found[0] and not is_signature:
+        return None
+    if arguments == ("void",):
+        spans, arguments = [], ()
     return Call(found[1], found.start(), found.end(), tuple(spans), arguments, is_signature)
 
 
@@ -90,67 +101,84 @@ def argument_of(edit: Edit, text: str) -> Argument | None:
         fewer, more = sorted((was.arguments, now.arguments), key=len)
         if now.is_signature and more and _RECEIVER.match(more[0]):
             fewer, more = fewer[1:], more[1:]
+        start = edit.offset - len(before) + now.start
         for index, argument in reversed([*enumerate(more)]):
             if more[:index] + more[index + 1 :] == fewer:
                 is_added = len(now.arguments) > len(was.arguments)
                 return Argument(
-                    now.name, index, len(fewer), argument, is_added, now.is_signature, fewer
+                    now.name, index, len(fewer), argument, is_added, now.is_signature, fewer, start
                 )
         return None
     return None
 
 
-def followed(
-    argument: Argument, call: Call, text: str, language: Language
-) -> tuple[int, int, str] | None:
-    """The span of the call to replace, and with what; or None if the call needs no change."""
-    given, index, written = call.arguments, argument.index, argument.text
-    keywords = [
-        found[1] if language.name == "python" and (found := _KEYWORD.match(it)) else ""
-        for it in given
-    ]
-    placed = keywords.count("")
-    if call.is_signature or any(it.startswith(("*", "...")) for it in (*given, written)):
+def followed(argument: Argument, call: Call, text: str, language: Language) -> Replacement | None:
+    """None if the call needs no change."""
+    given = call.arguments
+    if call.is_signature or any(it.startswith(("*", "...")) for it in (*given, argument.text)):
         return None
-    if argument.is_in_signature:
-        name, is_optional = _parameter(written, language), "=" in written or "?:" in written
-        required = sum("=" not in it and "?:" not in it for it in argument.others)
-        if not argument.is_added:
-            is_there = index < placed and len(given) > required
-            index = keywords.index(name) if name in keywords else index if is_there else -1
-        elif (
-            name in keywords
-            or (is_optional and index >= placed)
-            or len(given) > argument.count
-            or not required <= len(given)
-            or name in given[index : index + 1]
-        ):
-            return None
-        elif index > placed:
-            index, written = len(given), f"{name}={argument.value or name}"
-        else:
-            written = argument.value or name
-    elif keyword := _KEYWORD.match(written) if language.name == "python" else None:
-        if argument.is_added == (keyword[1] in keywords):
-            return None
-        index = len(given) if argument.is_added else keywords.index(keyword[1])
-    elif len(given) != argument.count + (not argument.is_added) or (
-        argument.is_added and written in given
+    is_python = language.name == "python"
+    keywords = [found[1] if is_python and (found := _KEYWORD.match(it)) else "" for it in given]
+    follow = _after_signature if argument.is_in_signature else _after_call
+    if not (step := follow(argument, given, keywords, language)):
+        return None
+    return _with(call, *step, text) if argument.is_added else _without(call, step[0])
+
+
+def _after_signature(
+    parameter: Argument, given: tuple[str, ...], keywords: list[str], language: Language
+) -> tuple[int, str] | None:
+    """The index of the call's argument, and what a new one is given."""
+    declared, index, placed = parameter.text, parameter.index, keywords.count("")
+    is_unfinished = language.family in ("java", "c") and len(NAME.findall(declared)) < 2
+    if is_unfinished or declared[0] in "{[(" or "..." in declared:
+        return None
+    name, required = (
+        _parameter(declared, language),
+        sum(not _is_optional(it) for it in parameter.others),
+    )
+    if not parameter.is_added:
+        is_placed = index < placed and len(given) > required
+        return (
+            (keywords.index(name), "") if name in keywords else (index, "") if is_placed else None
+        )
+    is_named = language.name == "python" and any(it[0] == "*" for it in parameter.others[:index])
+    is_given = name in (*keywords, *given[index : index + 1])
+    is_spare = _is_optional(declared) and (index >= placed or is_named)
+    if (
+        is_given
+        or is_spare
+        or len(given) < required
+        or (len(given) > parameter.count and not is_named)
     ):
         return None
-    if argument.is_added:
-        return _with(call, index, written, text)
-    return _without(call, index) if index >= 0 else None
+    value = parameter.value or name
+    return (len(given), f"{name}={value}") if index > placed or is_named else (index, value)
 
 
-def calls_of(name: str, text: str, starts: Iterator[int]) -> Iterator[Call]:
-    for start in starts:
-        if (
-            (found := _CALLEE.match(text, start))
-            and found[1] == name
-            and (call := call_at(text, found))
-        ):
-            yield call
+def _after_call(
+    argument: Argument, given: tuple[str, ...], keywords: list[str], language: Language
+) -> tuple[int, str] | None:
+    written = argument.text
+    if keyword := _KEYWORD.match(written) if language.name == "python" else None:
+        if argument.is_added == (keyword[1] in keywords):
+            return None
+        return len(given) if argument.is_added else keywords.index(keyword[1]), written
+    is_alike = len(given) == argument.count + (not argument.is_added)
+    return (
+        (argument.index, written)
+        if is_alike and not (argument.is_added and written in given)
+        else None
+    )
+
+
+def call_of(text: str, start: int) -> Call | None:
+    found = _CALLEE.match(text, start)
+    return call_at(text, found) if found else None
+
+
+def _is_optional(declared: str) -> bool:
+    return bool(re.search(r"=(?!>)|\?:|\.\.\.|^[*/]", declared))
 
 
 def _parameter(declared: str, language: Language) -> str:
@@ -159,7 +187,7 @@ def _parameter(declared: str, language: Language) -> str:
     return (names[0] if language.name == "go" else names[-1]) if names else declared
 
 
-def _with(call: Call, index: int, written: str, text: str) -> tuple[int, int, str]:
+def _with(call: Call, index: int, written: str, text: str) -> Replacement:
     if not call.spans:
         return call.opened, call.opened, written
     first = call.spans[0][0]
@@ -174,7 +202,7 @@ def _with(call: Call, index: int, written: str, text: str) -> tuple[int, int, st
     return call.spans[-1][1], call.spans[-1][1], f",{gap}{written}"
 
 
-def _without(call: Call, index: int) -> tuple[int, int, str]:
+def _without(call: Call, index: int) -> Replacement:
     start, end = call.spans[index]
     if index:
         return call.spans[index - 1][1], end, ""

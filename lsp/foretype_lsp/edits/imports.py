@@ -1,5 +1,7 @@
 """The import for a name that was just used, where the index has exactly one definition of it."""
 
+# ruff: noqa: SIM905  (lists of words read best as text)
+
 import builtins
 import keyword
 import os
@@ -12,14 +14,14 @@ from foretype_lsp.history import Edit
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.resolver import Resolver
 from foretype_lsp.syntax.languages import language_of
-from foretype_lsp.syntax.outline import Outline, outline_of
+from foretype_lsp.syntax.outline import Definition, Outline, outline_of
 
 _MOST_NAMES = 8
 _HEAD = 20_000  # characters in which a file's imports are looked for
 _DECLARES = re.compile(
     r"(?:\b(?:def|class|let|const|var|function|func|fn|type|for|as|import|lambda) +|\.|::)\Z"
 )
-_IS_DECLARED = re.compile(r"\s*(?::?=(?!=)|=>|:(?!:)\s*\S)")
+_IS_DECLARED = re.compile(r"\s*(?::?=(?!=)|=>)")
 _IMPORT_LINE = re.compile(r"\s*(?:import|from|use|pub use|package)\b")
 # The statements after which a new import goes, at the top level.
 _ABOVE = {
@@ -29,6 +31,23 @@ _ABOVE = {
     "rust": r"(?:pub )?use [^;]*;.*\n",
     "java": r"(?:import|package) .*\n",
 }
+_BUILT_IN = {
+    "python": {*dir(builtins), *keyword.kwlist},
+    "script": {
+        *"""Array Blob Boolean Buffer Date Document Element Error Event File FormData Headers
+        Map Math Node Number Object Omit Partial Pick Promise Record Request Response Set String
+        Symbol URL Worker console describe document expect fetch it process require setTimeout
+        test window""".split()
+    },
+    "rust": {
+        *"Box Clone Default Err From Iterator None Ok Option Result Some String Vec drop".split()
+    },
+    "java": {
+        *"""Boolean Character Class Double Error Exception Integer Long Math Module Number Object
+        Package Process Record Runnable String System Thread""".split()
+    },
+}
+_TEST = re.compile(r"(?:^|[/_.])(?:tests?|spec|conftest)(?:[/_.]|$)")
 _PREAMBLE = re.compile(
     r"""(?:\s*(?:#(?!\[).*|//!.*|['"]use \w+['"];?|r?("{3}|'{3})[\s\S]*?\1)\n)*"""
 )
@@ -38,13 +57,16 @@ def new_names(edit: Edit) -> Iterator[tuple[int, str, str]]:
     """Those that the edit uses and does not define, the last first: where, and the member after."""
     had = set(NAME.findall(edit.old))
     for found in [*NAME.finditer(edit.new)][::-1]:
+        is_key = re.match(r":(?!:)", edit.new[found.end() :]) and re.search(
+            r"(?:^|[\n{,(])\s*\Z", edit.new[: found.start()]
+        )
         before, after = edit.new[: found.start()].rpartition("\n")[2], edit.new[found.end() :]
         is_use = not (
             _DECLARES.search(before)
             or _IS_DECLARED.match(after)
             or _IMPORT_LINE.match(before + found[0])
         )
-        if is_use and found[0] not in had and len(found[0]) > 1:
+        if is_use and not is_key and found[0] not in had and len(found[0]) > 1:
             member = re.match(r"\.(\w+)", after)
             yield edit.offset + found.start(), found[0], member[1] if member else ""
 
@@ -57,9 +79,7 @@ def missing_import(
     if not own.file or language.family not in _ABOVE:
         return
     for _, (used, name, member) in zip(range(_MOST_NAMES), new_names(edit), strict=False):
-        is_builtin = language.name == "python" and (
-            hasattr(builtins, name) or keyword.iskeyword(name)
-        )
+        is_builtin = name in _BUILT_IN.get(language.family, ())
         if is_builtin or _is_known(own, name) or resolver.meaning(own, position, (name,)):
             continue
         homes = _homes(library, own, name, member)
@@ -68,7 +88,8 @@ def missing_import(
         found = resolver.imported(own, module) if module else None
         symbol = found and resolver.member(found, member if language.name == "go" else name)
         if symbol and symbol.definition and symbol.module.file == homes[0]:
-            yield used, *_insertion(text, outline_of(text[:_HEAD], language), module, name)
+            head = text[: min(_HEAD, text.rfind("\n", 0, used) + 1)]
+            yield used, *_insertion(head, outline_of(head, language), module, name)
 
 
 def _is_known(own: Module, name: str) -> bool:
@@ -92,10 +113,29 @@ def _homes(library: Library, own: Module, name: str, member: str) -> list[Path]:
     for file in files if sought else ():
         module = library.module(file) if file != own.file else None
         defined = module.outline.top.named(sought) if module else []
-        is_public = family != "script" or any(it.is_exported for it in defined)
+        is_public = bool(module and defined) and _may_import(own, module, defined[0])
         if module and defined and is_public and (family != "go" or module.outline.package == name):
             homes.append(file)
     return homes
+
+
+def _may_import(own: Module, home: Module | None, it: Definition) -> bool:
+    """A script's variable or a test's helper is seldom what a name means."""
+    assert home and home.file and own.file
+    is_test, is_for_test = (
+        bool(_TEST.search("/".join(f.parts[-2:]))) for f in (home.file, own.file)
+    )
+    family, source = home.outline.language.family, home.outline.source
+    if family == "script":
+        is_default = any(
+            item.local == "default" and item.name == it.name for item in home.outline.imports
+        )
+        is_public = it.is_exported and not is_default
+    elif family == "python":
+        is_public = it.kind != "value" or not re.fullmatch(r"[a-z]+", it.name)
+    else:
+        is_public = family != "rust" or source.startswith(b"pub", it.start)
+    return is_public and (is_for_test or not is_test)
 
 
 def _python(library: Library, own: Path, home: Path) -> str:

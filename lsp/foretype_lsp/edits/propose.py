@@ -1,48 +1,56 @@
 """The next edit, as a pure function of a document and its history."""
 
 import math
+import re
+import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from operator import mul
+
+from tree_sitter import Node
 
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
 from foretype_lsp.edits.changes import LONGEST_LINE, changes_of
-from foretype_lsp.edits.scopes import is_hidden
-from foretype_lsp.edits.sites import Evidence, Site, sites
+from foretype_lsp.edits.due import Due
+from foretype_lsp.edits.scopes import hiding_scope
+from foretype_lsp.edits.sites import Evidence, Lessons
 from foretype_lsp.history import Edit
 from foretype_lsp.syntax.languages import language_of
 
 # A logistic regression, in log-odds. docs/next-edits.md says what it was fitted to.
 WEIGHTS = Evidence(
-    base=-0.79,
-    twice=0.74,
-    thrice=0.25,
-    above=-3.83,
-    distance=-0.73,
-    rank=-0.18,
-    sites=-0.61,
+    base=-0.90,
+    twice=0.52,
+    thrice=0.06,
+    above=-3.99,
+    distance=-0.77,
+    rank=-0.20,
+    sites=-0.44,
     earlier=-0.50,
-    context=0.59,
-    both_sides=0.42,
-    breaks_pattern=-0.25,
-    like_line=1.68,
-    size=0.53,
-    no_word=-0.39,
-    partial=-0.44,
-    insertion=-0.89,
-    lines=-0.71,
-    renaming=0.56,
-    amid_more=-1.02,
-    argument=1.47,
-    parallel=0.27,
-    parallel_twice=0.99,
-    other_prose=-0.36,
-    run=0.32,
+    context=0.75,
+    both_sides=0.31,
+    breaks_pattern=-0.05,
+    like_line=1.81,
+    size=0.60,
+    no_word=-0.47,
+    partial=-0.45,
+    insertion=-0.91,
+    lines=-0.82,
+    renaming=0.48,
+    amid_more=-1.03,
+    argument=1.51,
+    parallel=0.33,
+    parallel_twice=1.05,
+    other_prose=-0.33,
+    run=0.44,
 )
 LEAST_CHANCE = 0.55
-_MOST_CHECKED = 12  # sites, since each is parsed
+_MOST_CHECKED = 8  # likely sites, since each is parsed
+_DUE_SECONDS = 0.03  # of processor time for passing over namesakes, once a few are checked
+_KEYS = re.compile(r"property_identifier|field_identifier|jsx_text")
+_CALLS = re.compile(r"call|invocation|new_expression|creation")
 
 
 @dataclass(frozen=True)
@@ -50,42 +58,38 @@ class Proposal:
     start: int
     end: int
     text: str = field(repr=False)
-    line: str = field(repr=False)  # as it stands
-
-    @classmethod
-    def at(cls, document: str, start: int, end: int, text: str) -> "Proposal":
-        left = document[max(0, start - LONGEST_LINE) : start].rpartition("\n")[2]
-        right = document[end : end + LONGEST_LINE].partition("\n")[0]
-        return cls(start, end, text, f"{left}\0{document[start:end]}\0{right}")
-
-    @property
-    def key(self) -> int:
-        """The same wherever its line moves."""
-        return hash((self.line, self.text))
+    is_import: bool = False  # the user has no business at its place
 
 
-def propose(cursor: Cursor, edits: Sequence[Edit], dismissed: Collection[int]) -> Proposal | None:
+def propose(
+    cursor: Cursor, edits: Sequence[Edit], dismissed: Collection[tuple[int, str]] = ()
+) -> Proposal | None:
     """`edits` are the document's, the latest last."""
-    if not edits:
+    if not edits or edits[-1].old.split() == edits[-1].new.split():
         return None
-    language = language_of(cursor.path, cursor.language)
-    found = sites(cursor.text, cursor.offset, [it for it in edits if it.is_by_hand], language)
-    offers = ((it, Proposal.at(cursor.text, it.start, it.end, it.text)) for it in _ranked(found))
-    allowed = (it for it in offers if it[1].key not in dismissed and not _undoes(it[0], edits))
-    for site, proposal in islice(allowed, _MOST_CHECKED):
-        if site.is_due and not is_code(cursor, site.start):
-            continue
-        if site.binding and is_hidden(site.binding, cursor.text, site.start, site.end, language):
-            continue
-        if is_sound(cursor, proposal):
-            return proposal
-    return None
+    lessons = Lessons(cursor.text, cursor.offset, edits, language_of(cursor.path, cursor.language))
+
+    def is_wanted(it: Proposal) -> bool:
+        return (it.start, it.text) not in dismissed and not _undoes(it, edits)
+
+    def likely() -> Iterator[Proposal]:
+        chances = ((chance(it.evidence), it) for it in lessons.sites())
+        for found, it in sorted(chances, key=lambda pair: -pair[0]):
+            yield from [Proposal(it.start, it.end, it.text)] * (found >= LEAST_CHANCE)
+
+    offers = filter(is_wanted, chain(_due(cursor, lessons), likely()))
+    return next((it for it in islice(offers, _MOST_CHECKED) if is_sound(cursor, it)), None)
 
 
-def is_code(cursor: Cursor, offset: int) -> bool:
-    """Whether the character there is in no string or comment."""
+def chance(evidence: Evidence) -> float:
+    return 1 / (1 + math.exp(-sum(map(mul, WEIGHTS, evidence))))
+
+
+def node_at(cursor: Cursor, offset: int) -> tuple[bool, Node | None]:
+    """Whether the character there is in no string or comment, and its node."""
     place, following = Place.of(replace(cursor, offset=offset)), cursor.text[offset : offset + 1]
-    return not replace(place, rest=place.rest[1:]).is_in_text(following * bool(place.rest))
+    is_text = replace(place, rest=place.rest[1:]).is_in_text(following * bool(place.rest))
+    return not is_text, place.with_text("").node_at(place.position(""))
 
 
 def is_sound(cursor: Cursor, proposal: Proposal) -> bool:
@@ -98,27 +102,55 @@ def is_sound(cursor: Cursor, proposal: Proposal) -> bool:
     return place.damage(new) <= place.damage(old) and _errors(place, new) <= _errors(place, old)
 
 
-def chance(evidence: Evidence) -> float:
-    return 1 / (1 + math.exp(-sum(map(mul, WEIGHTS, evidence))))
+def _due(cursor: Cursor, lessons: Lessons) -> Iterator[Proposal]:
+    text, language, hidden = cursor.text, lessons.language, range(0)
+    end, checked = time.thread_time() + _DUE_SECONDS, 0
+    for it in lessons.due():
+        start = it.name.start
+        line = text[max(0, start - LONGEST_LINE) : start].rpartition("\n")[2].lstrip()
+        if start in hidden or line.startswith((language.comment or "\0", "* ")):
+            continue
+        if (checked := checked + 1) > _MOST_CHECKED and time.thread_time() > end:
+            return
+        if scope := hiding_scope(it.binding, text, start, it.name.stop, language):
+            hidden = scope if it.binding.kind != "type" else hidden
+        elif (written := _as_written(cursor, it)) is not None:
+            yield Proposal(it.start, it.end, written)
 
 
-def _ranked(found: Iterator[Site]) -> list[Site]:
-    """What is due comes first, in order."""
-    every = list(found)
-    due = sorted((it for it in every if it.is_due), key=lambda it: it.evidence.rank)
-    likely = [it for it in every if not it.is_due and chance(it.evidence) >= LEAST_CHANCE]
-    return due + sorted(likely, key=lambda it: -chance(it.evidence))
+def _as_written(cursor: Cursor, due: Due) -> str | None:
+    """None where the name is text, a key or a declaration, and so no use of the definition."""
+    is_code, node = node_at(cursor, due.name.start)
+    if not (is_code and node and node.parent):
+        is_formatted = (
+            cursor.text[due.start - 1 : due.end + 1].startswith("{") and cursor.path[-3:] == ".rs"
+        )
+        return due.text if is_code or (is_formatted and not due.is_call) else None
+    parent, old = node.parent, cursor.text[due.start : due.end]
+    if due.is_call:
+        kinds = (parent.type, parent.parent.type if parent.parent else "")
+        return due.text if any(map(_CALLS.search, kinds)) or parent.is_error else None
+    if due.binding.kind == "type" or due.binding.is_named_at(cursor.text, due.start, due.end):
+        return due.text
+    if "shorthand" in node.type or "shorthand" in parent.type:
+        return f"{old}: {due.text}"
+    is_keyword = parent.type == "keyword_argument" and parent.start_byte == node.start_byte
+    is_label = parent.type == "literal_element" and cursor.text.startswith(":", due.end)
+    return None if is_keyword or is_label or _KEYS.search(node.type) else due.text
 
 
-def _undoes(site: Site, edits: Sequence[Edit]) -> bool:
-    """Whether it touches what the user has just written, or writes back what they deleted."""
+def _undoes(proposal: Proposal, edits: Sequence[Edit]) -> bool:
+    """Whether it touches what the user has just changed, or writes back what they deleted."""
     for edit in edits:
-        if edit.offset <= site.end and site.start <= edit.end + 1:
+        if edit.offset <= proposal.end and proposal.start <= edit.end + 1:
             changes = changes_of(edit.old, edit.new)
-            parts = [it for it in changes if not it.is_alone] or changes
-            spans = [(it.start, it.start + len(it.new)) for it in parts] or [(0, len(edit.new))]
-            if any(site.start <= edit.offset + b and edit.offset + a <= site.end for a, b in spans):
-                return True
+            for it in [it for it in changes if not it.is_alone] or changes:
+                at = edit.place_of(it.start, len(it.new))
+                is_touched = (
+                    at is not None and proposal.start <= at + len(it.new) and at <= proposal.end
+                )
+                if is_touched and (edit is edits[-1] or proposal.text.strip() == it.old.strip()):
+                    return True
     return False
 
 

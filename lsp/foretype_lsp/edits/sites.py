@@ -4,23 +4,32 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 from rapidfuzz.fuzz import ratio
 
-from foretype_lsp.edits.calls import argument_of, calls_of, followed
-from foretype_lsp.edits.changes import LONGEST_LINE, NAME, TOKEN, Change, changes_of, in_other_cases
+from foretype_lsp.edits.calls import Argument, argument_of, call_of, followed
+from foretype_lsp.edits.changes import (
+    LONGEST_LINE,
+    NAME,
+    TOKEN,
+    Change,
+    changes_of,
+    nearest,
+    occurrences,
+)
+from foretype_lsp.edits.due import Due, calls_to_follow, renamed, rest_of_rename
 from foretype_lsp.edits.parallel import in_parallel
-from foretype_lsp.edits.scopes import Binding, binding_at
 from foretype_lsp.history import Edit
 from foretype_lsp.syntax.languages import Language
 
 LATEST_EDITS = 3  # whose changes are offered again
 SITES_BELOW, SITES_ABOVE = 12, 4
 PARALLEL_LINES = 60  # below the cursor
-_MOST_LOOKED_AT = 2000  # occurrences of a text, on each side
-_MOST_CALLS = 24  # edits in which a changed signature is still followed
+_LATEST_RENAMES = 12  # edits after which a rename is still finished
+_RUN = 4  # edits
+_MOST_CALLS = 48  # that are read, and edits in which a changed signature is still followed
 _MOST_CHANGES = 4  # of one edit
 
 
@@ -58,9 +67,7 @@ class Site:
     start: int
     end: int
     text: str = field(repr=False)
-    evidence: Evidence = field(default_factory=Evidence)
-    is_due: bool = False  # the code is broken without it, as after a rename or a new parameter
-    binding: Binding | None = None  # of the name that it renames
+    evidence: Evidence
 
 
 class _Example(NamedTuple):
@@ -71,29 +78,67 @@ class _Example(NamedTuple):
     below: str
 
 
-def sites(text: str, offset: int, edits: Sequence[Edit], language: Language) -> Iterator[Site]:
-    """For a cursor's offset, and the document's edits, the latest last."""
-    repeats: dict[tuple[str, str], list[_Example]] = {}
-    keys = []
-    for age, edit in enumerate(reversed(edits)):
-        changes = changes_of(edit.old, edit.new)[-_MOST_CHANGES * 3 :]
-        keys.append({change.key for change in changes})
-        for change in changes:
-            start = edit.offset + change.start
-            beside = _lines_beside(text, start, start + len(change.new), change.is_lines)
-            repeats.setdefault(change.key, []).append(_Example(change, start, age, *beside))
-    run = sum(any(len(repeats[key]) > 1 for key in it) for it in keys[:4]) / 4
-    latest = [it for it in repeats.values() if it[0].age < LATEST_EDITS][: 2 * _MOST_CHANGES]
-    is_renaming = False
-    for examples in latest:
-        if examples[0].change.is_renaming and (renamed := _renamed(text, examples, language)):
-            is_renaming |= not examples[0].age
-            yield from _of_rename(text, offset, *renamed)
-            continue
-        for site in _of_change(text, offset, examples, language):
-            yield replace(site, evidence=site.evidence._replace(run=run))
-    yield from () if is_renaming else _of_line(text, offset, edits, run)
-    yield from _of_argument(text, offset, edits, language, run)
+class Lessons:
+    """What a document's edits, the latest last, say about the rest of it."""
+
+    def __init__(self, text: str, offset: int, edits: Sequence[Edit], language: Language) -> None:
+        self._text, self._offset, self._edits, self.language = text, offset, edits, language
+        repeats: dict[tuple[str, str], list[_Example]] = {}
+        keys = []
+        for age, edit in enumerate(reversed(edits)):
+            changes = changes_of(edit.old, edit.new)[-_MOST_CHANGES * 3 :]
+            keys.append({change.key for change in changes})
+            for change in changes:
+                is_wanted = age < _LATEST_RENAMES or change.key in repeats
+                start = edit.place_of(change.start, len(change.new)) if is_wanted else None
+                if start is not None:
+                    beside = _lines_beside(text, start, start + len(change.new), change.is_lines)
+                    repeats.setdefault(change.key, []).append(_Example(change, start, age, *beside))
+        self._run = (
+            sum(any(len(repeats.get(key, ())) > 1 for key in it) for it in keys[:_RUN]) / _RUN
+        )
+        self._latest = [it for it in repeats.values() if it[0].age < LATEST_EDITS][
+            : 2 * _MOST_CHANGES
+        ]
+        self._renames = {}
+        for examples in list(repeats.values())[: 3 * _MOST_CHANGES]:
+            plain = [(it.change, it.start) for it in examples if it.change.is_plain_renaming]
+            if plain and (found := renamed(text, plain, language)):
+                self._renames[examples[0].change.key] = found
+        made = (argument_of(edit, text) for edit in edits[::-1][:LATEST_EDITS])
+        self._arguments: list[Argument] = []
+        if first := next(filter(None, made), None):
+            same = filter(None, (argument_of(edit, text) for edit in edits[::-1][:_MOST_CALLS]))
+            self._arguments = [
+                it for it in same if it.is_added == first.is_added and it.is_for(first)
+            ]
+
+    def due(self) -> Iterator[Due]:
+        text, offset, arguments = self._text, self._offset, self._arguments
+        for change, binding in self._renames.values():
+            yield from rest_of_rename(text, offset, change, binding, self.language)
+        if signature := next((it for it in arguments if it.is_in_signature), None):
+            # A call that was changed after its signature shows what the others are to be given.
+            value = (
+                "" if arguments[0] is signature else re.sub(r"^\w+=(?!=)", "", arguments[0].text)
+            )
+            rule = replace(signature, value=value)
+            yield from calls_to_follow(text, offset, rule, signature.start, self.language)
+
+    def sites(self) -> Iterator[Site]:
+        """Where the same change could be made. What is due has its own rules, and is left out."""
+        text, offset, run = self._text, self._offset, self._run
+        is_signature = any(it.is_in_signature for it in self._arguments)
+        for examples in self._latest:
+            if examples[0].change.key not in self._renames and not (
+                is_signature and len(examples) < 2
+            ):
+                for site in _of_change(text, offset, examples, self.language):
+                    yield replace(site, evidence=site.evidence._replace(run=run))
+        if self._renames.keys().isdisjoint(it[0].change.key for it in self._latest[:1]):
+            yield from _of_line(text, offset, self._edits, run)
+        if self._arguments and not is_signature:
+            yield from _of_argument(text, offset, self._arguments, self.language, run)
 
 
 def _of_change(
@@ -120,31 +165,6 @@ def _of_change(
         yield Site(start, end, new, _placed(evidence, text, start, offset, rank))
 
 
-def _renamed(
-    text: str, examples: list[_Example], language: Language
-) -> tuple[Change, Binding] | None:
-    """If one of the changes renamed a definition, and no other has that name now."""
-    plain = [it for it in examples if it.change.is_alone and not it.change.is_amid_more]
-    for change, start, *_ in plain[-2:][::-1] + plain[:-2][:1]:  # the first is the likeliest
-        if binding := binding_at(text, start, change.old, change.new, language):
-            return change, binding
-    return None
-
-
-def _of_rename(text: str, offset: int, change: Change, binding: Binding) -> Iterator[Site]:
-    """The name itself, and then its other letter cases."""
-    spellings = ({change.old: change.new}, in_other_cases(change.old, change.new))
-    for turn, names in enumerate(spellings):
-        spans = [
-            (at, at + len(old), names[old])
-            for old in names
-            for at in _occurrences(text, old, offset)
-        ]
-        due = [it for it in sorted(spans) if binding.reaches(text, *it[:2], is_exact=not turn)]
-        for rank, (start, end, new) in _nearest(due, offset):
-            yield Site(start, end, new, Evidence(rank=rank + 99 * turn), True, binding)
-
-
 def _spans(text: str, offset: int, examples: list[_Example]) -> list[tuple[int, int, str]]:
     """Where the old text is, or the neighbour of an insertion; and what to write there."""
     change, _, _, above, below = examples[0]
@@ -154,18 +174,18 @@ def _spans(text: str, offset: int, examples: list[_Example]) -> list[tuple[int, 
         for anchor, is_above in (
             ((lines[0].strip(), False),) if old else ((above, True), (below, False))
         ):
-            for at in _occurrences(text, anchor, offset) if len(anchor) > 2 else ():
+            for at in occurrences(text, anchor, offset) if len(anchor) > 2 else ():
                 start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1
                 if end and text[start:end].strip() == anchor:
                     at = end if is_above else start
                     found += [(at, at + len(old), new)] * text.startswith(old, at)
     elif old.strip():
-        found = [(at, at + len(old), new) for at in _occurrences(text, old, offset)]
+        found = [(at, at + len(old), new) for at in occurrences(text, old, offset)]
     else:
         left, right = _neighbour(change.left, -1), _neighbour(change.right, 1)
         for before, after in ((left, right[:1].strip()), (left[-1:].strip(), right)):
             anchored = (
-                _occurrences(text, before + old + after, offset)
+                occurrences(text, before + old + after, offset)
                 if NAME.search(before + after)
                 else ()
             )
@@ -184,23 +204,6 @@ def _neighbour(side: str, direction: int) -> str:
     tokens = TOKEN.findall(side)[::direction]
     count = len(list(takewhile(lambda it: not NAME.match(it), tokens))) + 1
     return "".join(tokens[:count][::direction])
-
-
-def _occurrences(text: str, sought: str, offset: int) -> list[int]:
-    """Never inside another word. Of very many, those nearest the offset."""
-    before, after = (
-        r"[\w$]" if re.match(r"[\w$]", it) else "(?!)" for it in (sought[0], sought[-1])
-    )
-    pattern = re.compile(rf"{re.escape(sought)}(?<!{before}[\s\S]{{{len(sought)}}})(?!{after})")
-    found = [it.start() for it in islice(pattern.finditer(text, offset), _MOST_LOOKED_AT)]
-    at = offset + len(sought) - 1
-    earlier = []
-    for _ in range(_MOST_LOOKED_AT):
-        if (at := text.rfind(sought, 0, at)) < 0:
-            break
-        earlier += [at] if pattern.match(text, at) else []
-        at += len(sought) - 1
-    return earlier[::-1] + found
 
 
 def _nearest(
@@ -269,7 +272,7 @@ def _of_line(text: str, offset: int, edits: Sequence[Edit], run: float) -> Itera
         made = found and edit.old[: found[0]] + found[2] + edit.old[found[1] :]
         times += bool(made and made.split() == edit.new.split())
     start, rank = edits[-1].end + 1, 0
-    for line in text[start : start + 80 * PARALLEL_LINES].split("\n")[:-1][:PARALLEL_LINES]:
+    for line in text[start : start + 80 * PARALLEL_LINES].split("\n")[:PARALLEL_LINES]:
         if len(line) <= LONGEST_LINE and (found := in_parallel(old, new, line)):
             evidence = Evidence(
                 parallel=1,
@@ -288,22 +291,14 @@ def _of_line(text: str, offset: int, edits: Sequence[Edit], run: float) -> Itera
 
 
 def _of_argument(
-    text: str, offset: int, edits: Sequence[Edit], language: Language, run: float
+    text: str, offset: int, same: list[Argument], language: Language, run: float
 ) -> Iterator[Site]:
-    if not (argument := argument_of(edits[-1], text)):
-        return
-    made = [argument_of(edit, text) for edit in edits[::-1][:_MOST_CALLS]]
-    same = [
-        it for it in made if it and it.name == argument.name and it.is_added == argument.is_added
-    ]
-    # A call that was changed after its signature shows what the others are to be given.
-    signature = next((it for it in same if it.is_in_signature), None)
-    rule = signature or argument
-    if signature and not argument.is_in_signature:
-        rule = replace(signature, value=re.sub(r"^\w+=(?!=)", "", argument.text))
-    calls = calls_of(argument.name, text, iter(_occurrences(text, argument.name, offset)))
-    near = [it for it in calls if not any(e.offset <= it.opened <= e.end for e in edits[-1:])][:400]
-    spans = list(filter(None, (followed(rule, call, text, language) for call in near)))
+    """For an argument that came or went in those calls, the latest first."""
+    argument, starts = same[0], nearest(occurrences(text, same[0].name, offset), offset)
+    calls = filter(
+        None, (call_of(text, it) for it in starts[:_MOST_CALLS] + starts[_MOST_CALLS:][-8:])
+    )
+    spans = sorted(filter(None, (followed(argument, call, text, language) for call in calls)))
     times = sum(it.index == argument.index or it.text == argument.text for it in same)
     shared = Evidence(
         twice=times > 1,
@@ -315,6 +310,4 @@ def _of_argument(
         run=run,
     )
     for rank, (start, end, new) in _nearest(spans, offset):
-        yield Site(
-            start, end, new, _placed(shared, text, start, offset, rank), is_due=bool(signature)
-        )
+        yield Site(start, end, new, _placed(shared, text, start, offset, rank))

@@ -16,7 +16,7 @@ from foretype_lsp.evaluation.commits import Commit, Step, commits_in
 from foretype_lsp.evaluation.report import cell, table
 from foretype_lsp.evaluation.scores import Estimate, share
 from foretype_lsp.evaluation.sources import Split, in_split
-from foretype_lsp.history import Edit, History
+from foretype_lsp.history import History
 
 MEASURES = {
     "right_when_offered": "Right when offered",
@@ -31,7 +31,7 @@ class Moment:
     """Just after a step."""
 
     cursor: Cursor
-    edits: tuple[Edit, ...]
+    history: History  # which the next step changes
     later: list[Step]
     shift: int  # of the later steps' rows
 
@@ -40,13 +40,16 @@ class Moment:
         text = self.cursor.text
         first, last = (text.count("\n", 0, at) - self.shift for at in (start, max(start, end - 1)))
         is_lines = start == end and new.endswith("\n") and text[start - 1 : start] in ("", "\n")
-        rows = [range(it.row, it.row + len(it.old) + is_lines) for it in self.later]
+        rows = [
+            range(it.row, it.row + len(it.old) + (is_lines and len(it.new) > len(it.old)))
+            for it in self.later
+        ]
         steps = [
             it
             for it, span in zip(self.later, rows, strict=True)
             if first < span.stop and last >= span.start
         ]
-        if start < self.cursor.offset - len(self.edits[-1].new if self.edits else "") or not steps:
+        if start < self.cursor.offset or not steps:
             return False
         if not all(any(row in span for span in rows) for row in range(first, last + 1)):
             return False
@@ -57,6 +60,8 @@ class Moment:
                 for side in ("old", "new")
             )
         )
+        if not (removed or added):  # it only moves words
+            return any(new.strip() in "".join(it.new) for it in steps)
         return removed <= gone and added <= come
 
 
@@ -77,12 +82,12 @@ def moments(commit: Commit) -> Iterator[Moment]:
         text = text[: line + start] + new + text[line + end :]
         shift += len(step.new) - len(step.old)
         cursor = Cursor(text, line + start + len(new), commit.path)
-        yield Moment(cursor, tuple(history.fresh("")), steps[number + 1 :], shift)
+        yield Moment(cursor, history, steps[number + 1 :], shift)
 
 
 def marks_of(commit: Commit) -> Iterator[Mark]:
     for moment in moments(commit):
-        offer = propose(moment.cursor, moment.edits, ())
+        offer = propose(moment.cursor, moment.history.edits(""))
         right = moment.is_right(offer.start, offer.end, offer.text) if offer else None
         yield Mark(commit.source, not moment.later, right)
 

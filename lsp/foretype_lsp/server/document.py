@@ -40,6 +40,11 @@ class Document:
         """In characters, with a line end counted as one."""
         return sum([len(block.text) for block in self._blocks])
 
+    @property
+    def line_end(self) -> str:
+        found = LINE_BREAK.search(self._blocks[0].units)
+        return found[0] if found else "\n"
+
     def text(self) -> str:
         """The text with `\\n` line ends, no byte-order mark and no lone surrogates."""
         joined = self._joined  # any thread may ask, and an edit meanwhile makes a new list

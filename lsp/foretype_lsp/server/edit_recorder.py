@@ -25,8 +25,9 @@ class EditRecorder:
 
     def apply(self, name: Key, document: Document, changes: Sequence[Any]) -> None:
         is_recorded = len(changes) <= MOST_CURSORS and len(document) <= LARGEST_DOCUMENT
-        # Several cursors all write the same, and a formatter does not.
-        is_by_hand, is_key = len({change.text for change in changes}) == 1, True
+        # Several cursors all get the same key, and a formatter or a refactoring writes more.
+        texts, is_key = {change.text for change in changes}, True
+        is_by_hand = len(changes) == 1 or (len(texts) == 1 and len(min(texts)) <= 1)
         for change in changes:
             span = getattr(change, "range", None)
             if is_recorded:
@@ -43,16 +44,20 @@ class EditRecorder:
         if not is_recorded:
             self._history.forget(name)
         elif not is_key and isinstance(name, Path):
-            self._checking = spawn(self._forget_a_reload(name, document.text(), time.time()))
+            self._checking = spawn(self._disown_a_reload(name, document.text(), time.time()))
 
     async def settled(self) -> None:
         if self._checking:
             await asyncio.wait([self._checking])
 
-    async def _forget_a_reload(self, file: Path, text: str, changed: float) -> None:
+    async def _disown_a_reload(self, file: Path, text: str, changed: float) -> None:
         """A change that makes the document what the disk already has came from the disk."""
-        if await asyncio.to_thread(_is_saved_as, file, text, changed):
-            self._history.forget(file)
+        patches = self._history.patches
+        if (
+            await asyncio.to_thread(_is_saved_as, file, text, changed)
+            and patches is self._history.patches
+        ):
+            self._history.disown(file)
 
 
 def _is_saved_as(file: Path, text: str, changed: float) -> bool:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from foretype_inference.api import ForetypeError
 from foretype_lsp.completion.context.inquiry import Inquiry
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.edits.imports import missing_import, new_names
-from foretype_lsp.edits.propose import Proposal, is_code, is_sound, propose
+from foretype_lsp.edits.propose import Proposal, is_sound, node_at, propose
 from foretype_lsp.history import Edit
 from foretype_lsp.server.connection import NEXT_EDIT, Connection, dig
 from foretype_lsp.server.idle import Idle
@@ -23,7 +22,6 @@ from foretype_lsp.server.workspace import Workspace
 
 APPLIED, DISMISS = "foretype.editApplied", "foretype.dismissEdit"
 HINT_SECONDS = 0.4  # of rest after a change
-_MOST_DISMISSED = 256
 _LONGEST_QUOTE = 60
 
 
@@ -34,6 +32,7 @@ class _Offer:
     text: str  # of the whole document, which tells versions apart where a client does not
     proposal: Proposal
     range: types.Range
+    line_end: str
 
 
 class NextEdits:
@@ -52,8 +51,9 @@ class NextEdits:
         self._offer: _Offer | None = None  # the latest
         self._earlier: _Offer | None = None
         self._hinted: _Offer | None = None
-        self._dismissed: deque[tuple[Key, int]] = deque(maxlen=_MOST_DISMISSED)
-        self._silenced_by: Edit | None = None  # the latest edit when an offer was dismissed
+        self._silenced_by: tuple[Key, Edit] | None = (
+            None  # the edit that a dismissed offer followed
+        )
         self._idle = Idle(warn, HINT_SECONDS)
         connection.on(NEXT_EDIT, self._asked)
         connection.on(types.TEXT_DOCUMENT_CODE_ACTION, self._fixes)
@@ -106,7 +106,8 @@ class NextEdits:
         if not self._is_ours and self._workspace.encoding_name != "utf-16":
             span, text = _in_whole_lines(offer)
         edit = {
-            "text": text,
+            "text": text.replace("\n", offer.line_end),
+            "isImport": offer.proposal.is_import,
             "range": span,
             "textDocument": {"uri": offer.uri, "version": offer.version},
             "command": {"title": "Accept", "command": APPLIED},
@@ -123,13 +124,13 @@ class NextEdits:
             cursor, version = workspace.in_cell(uri, position), workspace.version(uri)
         except ForetypeError:
             return None
-        edits = self._project.history.fresh(name)
+        edits = self._project.history.edits(name)
         line = cursor.text[max(0, cursor.offset - 200) : cursor.offset].rpartition("\n")[2]
         line += cursor.text[cursor.offset : cursor.offset + 200].partition("\n")[0]
         # On a line that has only indentation, Tab is for more of it.
-        if not edits or edits[-1] is self._silenced_by or line.isspace():
+        if not edits or (name, edits[-1]) == self._silenced_by or line.isspace():
             return None
-        dismissed = {it for document, it in self._dismissed if document == name}
+        dismissed = set(self._project.history.dismissed(name))
         found = await asyncio.to_thread(propose, cursor, edits, dismissed)
         may_import = cursor.name == name and self._project.indexes
         if not found and may_import and any(new_names(edits[-1])):
@@ -140,16 +141,16 @@ class NextEdits:
                 span = workspace.range_of(uri, found.start, found.end)
                 self._earlier, self._offer = (
                     self._offer,
-                    _Offer(uri, version, cursor.text, found, span),
+                    _Offer(uri, version, cursor.text, found, span, workspace.line_end(uri)),
                 )
                 return self._offer
         return None
 
     def _command(self, params: types.ExecuteCommandParams) -> None:
         if params.command == DISMISS and (offer := self._offer):
-            name = key(offer.uri)
-            self._dismissed.append((name, offer.proposal.key))
-            self._silenced_by = next(reversed(self._project.history.fresh(name)), None)
+            name, history = key(offer.uri), self._project.history
+            history.dismiss(name, offer.proposal.start, offer.proposal.text)
+            self._silenced_by = next(((name, it) for it in history.edits(name)[-1:]), None)
             self.stop()
 
     def _show(self, offer: _Offer | None) -> None:
@@ -165,7 +166,7 @@ class NextEdits:
             return []
         if asked.start.line > offer.range.end.line or asked.end.line < offer.range.start.line:
             return []
-        change = types.TextEdit(offer.range, offer.proposal.text)
+        change = types.TextEdit(offer.range, offer.proposal.text.replace("\n", offer.line_end))
         document = types.OptionalVersionedTextDocumentIdentifier(offer.uri, offer.version)
         edit = types.WorkspaceEdit({offer.uri: [change]})
         if self._has_versions:
@@ -180,12 +181,12 @@ class NextEdits:
         ]
 
 
-def _import(inquiry: Inquiry, edit: Edit, dismissed: set[int]) -> Proposal | None:
+def _import(inquiry: Inquiry, edit: Edit, dismissed: set[tuple[int, str]]) -> Proposal | None:
     cursor: Cursor = inquiry.cursor
     known = inquiry.library, inquiry.resolver, inquiry.own, inquiry.position
     for used, at, text in missing_import(*known, cursor.text, edit):
-        proposal = Proposal.at(cursor.text, at, at, text)
-        if proposal.key not in dismissed and is_code(cursor, used) and is_sound(cursor, proposal):
+        proposal = Proposal(at, at, text, is_import=True)
+        if (at, text) not in dismissed and node_at(cursor, used)[0] and is_sound(cursor, proposal):
             return proposal
     return None
 

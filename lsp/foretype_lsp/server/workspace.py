@@ -152,6 +152,9 @@ class Workspace:
         document = self._documents.get(key(uri))
         return -1 if document is None else document.version
 
+    def line_end(self, uri: str) -> str:
+        return self._documents[key(uri)].line_end
+
     def in_cell(self, uri: str, position: types.Position) -> Cursor:
         """The cursor in the document's own text, without a notebook's earlier cells."""
         cursor, document = self.cursor(uri, position, invoked=False)[0], self._documents[key(uri)]

@@ -52,7 +52,7 @@ def test_undoing_the_recorded_edits_gives_the_first_text(seed):
         written = chance.choice(["", "x", "\n", "a\nb"])
         history.record("a", text, start, end, written)
         text = text[:start] + written + text[end:]
-    for edit in sorted(history.edits, key=lambda it: -it.offset):
+    for edit in sorted(history.patches, key=lambda it: -it.offset):
         assert text[edit.offset : edit.end] == edit.new != edit.old
         text = text[: edit.offset] + edit.old + text[edit.end :]
     assert text == first

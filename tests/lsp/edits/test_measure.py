@@ -24,6 +24,8 @@ def test_an_offer_is_right_only_on_a_later_line_with_the_commits_words():
     at, other = (first.cursor.text.index(f"{it}(total") + 2 for it in "fg")
     assert first.is_right(at, at + 5, "amount")
     assert not first.is_right(at, at + 5, "amounts")
+    assert not first.is_right(at - 2, at + 5, "total(f")
+    assert not first.is_right(other - 2, other - 2, "amount\n")
     assert not first.is_right(at - 2, at + 5, "amount")
     assert not first.is_right(other, other + 5, "amount")
 

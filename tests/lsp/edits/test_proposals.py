@@ -32,7 +32,7 @@ class Document:
             self.replace(self.offset - (key == "\b"), self.offset, key.strip("\b"))
 
     def offer(self):
-        return propose(Cursor(self.text, self.offset, self.path), self.history.fresh(""), ())
+        return propose(Cursor(self.text, self.offset, self.path), self.history.edits(""))
 
     def take_all(self):
         for _ in range(40):
@@ -177,6 +177,90 @@ CASES = [
         "a = b = 1\nf(«a→b»)\n\ng = [a]\n",
         ("f(¦a¦", "b"),
     ),
+    case(
+        "a name whose other cases are not the file's",
+        "a.py",
+        "import os\n«path→target» = Path(s)\nf(«path→target», os.path, path=1)\n",
+        ("¦path¦ =", "target"),
+    ),
+    case(
+        "a method, and not its namesakes",
+        "a.py",
+        "import os\nclass A:\n    def «get→find»(self):\n"
+        "        return self.«get→find»(), self.d.get()\n"
+        "class B:\n    def f(self, a: A):\n        return self.get(), os.get(), a.«get→find»()\n",
+        ("def ¦get¦", "find"),
+    ),
+    case(
+        "a second value", "a.py", "df = load()\n«df→clean» = df.dropna()\n", ("¦df¦ = df", "clean")
+    ),
+    case(
+        "keys stay",
+        "a.js",
+        "const «name→title» = 1;\nf({ «name→name: title» }, { name: «name→title» });\n",
+        ("const ¦name¦", "title"),
+    ),
+    case(
+        "one loop of two",
+        "a.js",
+        "for (let «i→row» = 0; «i→row» < 3; «i→row»++) {\n  g(«i→row»);\n}\n"
+        "for (let i = 0; i < 3; i++) {\n  h(i);\n}\n",
+        ("let ¦i¦", "row"),
+    ),
+    case(
+        "begun at the uses",
+        "a.py",
+        "«total→amount» = 0\nf(«total→amount»)\ng(«total→amount»)\n",
+        ("f(¦total¦", "amount"),
+        ("g(¦total¦", "amount"),
+    ),
+    case(
+        "two names and a number on one line",
+        "a.py",
+        "def f(«a→low», «b→high», c=«0→1»):\n    return «a→low» + «b→high»\n",
+        ("(¦a¦,", "low"),
+        ("c=¦0¦", "1"),
+        (" ¦b¦,", "high"),
+    ),
+    case(
+        "past many namesakes",
+        "a.py",
+        "«data→rows» = 1\ndef f(data):\n" + "    g(data)  # data\n" * 30 + "h(«data→rows»)\n",
+        ("¦data¦ = 1", "rows"),
+    ),
+    case(
+        "a constructor",
+        "a.py",
+        "class A(B):\n    def __init__(self, a«→, b»):\n        super().__init__(a)\n"
+        "\nA(1«→, b»)\nA(2«→, b»)\n",
+        ("self, a¦¦)", ", b"),
+    ),
+    case(
+        "a function with a library's name",
+        "a.py",
+        "def join(a«, b→»):\n    return os.path.join(a, 1)\n\njoin(1«, 2→»)\n",
+        ("(a¦, b¦)", ""),
+    ),
+    case(
+        "an arrow function",
+        "a.ts",
+        "const f = (a: number«→, done: () => void») => {\n};\nf(1«→, done»);\n",
+        ("number¦¦)", ", done: () => void"),
+    ),
+    case(
+        "a prototype is no call",
+        "a.c",
+        "int f(int n);\nint f(int n«→, int m») {\n}\nint g() {\n  f(1«→, m»);\n}\n",
+        ("n¦¦) {", ", int m"),
+    ),
+    case(
+        "no part of a number",
+        "a.py",
+        "f(«5→10»)\nf(«5→10»)\nf(0.5)\nf(5.5)\n",
+        ("f(¦5¦)", "10"),
+        ("f(¦5¦)", "10"),
+    ),
+    case("stars", "a.py", "# " + "*" * 60 + " - see(1)\n«a→b» = 1\n", ("¦a¦ =", "b")),
     case("no syntax error", "a.py", "«a→if» = 1\nf(a)\n", ("¦a¦ =", "if")),
 ]
 
@@ -199,6 +283,14 @@ def test_an_edit_is_never_offered_back():
     assert document.take_all().startswith("f(right)\n")
 
 
+def test_a_name_in_code_that_was_just_typed_can_be_renamed_and_renamed_again():
+    document = Document("a.py", "\n")
+    document.type("¦¦\n", "def f():\n    total = 0\n    return total")
+    for old, new in (("total", "amont"), ("amont", "amount")):
+        document.type(f"¦{old}¦ =", new)
+        assert document.take_all() == f"def f():\n    {new} = 0\n    return {new}\n"
+
+
 def test_an_undo_teaches_nothing():
     document = Document("a.py", "total = 0\nf(total)\ng(total)\n")
     document.type("¦total¦ = 0", "amount")
@@ -207,7 +299,7 @@ def test_an_undo_teaches_nothing():
     document.replace(offer.start, offer.start + 6, "total")
     assert not document.offer()
     document.replace(0, 6, "total")
-    assert (document.offer(), document.history.edits) == (None, ())
+    assert (document.offer(), document.history.patches) == (None, ())
 
 
 @pytest.mark.filterwarnings("ignore:invalid escape")

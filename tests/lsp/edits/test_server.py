@@ -14,6 +14,7 @@ FILES = {
     "shop/tax.py": "def levy(n):\n    pass\n\nRATE = 1\n\ndef twin():\n    pass\n",
     "shop/other.py": "def twin():\n    pass\n",
     "lib/api.ts": "export function loadRows() {}\nexport const LIMIT = 1;\nfunction hidden() {}\n",
+    "lib/page.ts": "export default function Page() {}\nexport function fetch() {}\n",
     "go.mod": "module example.org/shop\n",
     "tax/tax.go": "package tax\n\nfunc Levy() {}\n",
     "Cargo.toml": "",
@@ -83,7 +84,6 @@ async def test_a_dismissed_offer_does_not_come_back(editor):
     await editor.request("workspace/executeCommand", {"command": "foretype.dismissEdit"})
     assert await editor.next_edits(uri, (0, 6)) == []
     editor.edit(uri, "1", (0, 10))
-    editor.edit(uri, "", (0, 10), (0, 11))
     assert [it["range"] for it in await editor.next_edits(uri, (0, 10))] == [span(2, 6, 11)]
 
 
@@ -101,12 +101,12 @@ async def test_a_reload_teaches_nothing(editor):
 
 async def test_a_formatter_teaches_nothing_and_several_cursors_do(editor):
     lines = "".join(f"f('{it}', old)\n" for it in "abcd")
-    for name, second, count in (("formatted.py", "new ", 0), ("cursors.py", "new", 1)):
+    for name, second, count in (("formatted.py", "m", 0), ("cursors.py", "n", 1)):
         uri = editor.show(name, lines)
         editor.change(
-            uri, {"range": span(0, 7, 10), "text": "new"}, {"range": span(1, 7, 10), "text": second}
+            uri, {"range": span(0, 7, 10), "text": "n"}, {"range": span(1, 7, 10), "text": second}
         )
-        assert len(await editor.next_edits(uri, (1, 10))) == count
+        assert len(await editor.next_edits(uri, (1, 8))) == count
     uri = editor.show("whole.py", "total = 0\nkept = 1\nf( total )\ng(total)\n")
     editor.change(uri, {"text": "amount = 0\nkept = 1\nf(total)\ng(total)\n"})
     assert await editor.next_edits(uri, (0, 6)) == []
@@ -118,6 +118,9 @@ async def test_a_formatter_teaches_nothing_and_several_cursors_do(editor):
         ("a.py", '"""Doc."""\n«from shop.tax import levy\n»\n▮', "x = levy(1)", True),
         ("a.py", "import os\nfrom shop.tax import RATE«, levy»\n\n▮", "levy(", True),
         ("a.py", "▮", "twin()", False),
+        ("a.py", "«from shop.tax import RATE\n»▮\nimport os\n", "if x == RATE: pass", True),
+        ("a.ts", "▮", "fetch(1)", False),
+        ("a.ts", "▮", "Page()", False),
         ("a.py", "▮", "print('levy')", False),
         ("a.py", "def f(levy):\n    ▮", "levy()", False),
         (

@@ -36,7 +36,11 @@ function M.accept_line()
   return suggestion.accept('line')
 end
 
-M.dismiss = suggestion.dismiss
+function M.dismiss()
+  next_edit.ask_soon() -- ghost text may have stood in its way
+  return suggestion.dismiss()
+end
+
 M.accept_edit = next_edit.accept
 M.dismiss_edit = next_edit.dismiss
 M.suggestion = suggestion.text

@@ -2,6 +2,7 @@
 local documents = require('foretype.documents')
 local keys = require('foretype.keys')
 local options = require('foretype.options')
+local place = require('foretype.place')
 
 local api = vim.api
 local M = {}
@@ -19,6 +20,7 @@ local turn = 0
 ---@field from integer[] a row from 0, and a column in bytes
 ---@field to integer[]
 ---@field text string
+---@field is_import boolean it is made from where the cursor is
 local offer ---@type foretype.Edit?
 
 api.nvim_set_hl(0, 'ForetypeOld', { link = 'DiffDelete', default = true })
@@ -36,7 +38,7 @@ end
 
 local function is_at_cursor()
   local row = api.nvim_win_get_cursor(0)[1] - 1
-  return offer.from[1] <= row and row <= offer.to[1]
+  return offer.is_import or offer.from[1] <= row and row <= offer.to[1]
 end
 
 function M.clear()
@@ -63,7 +65,8 @@ function M.draw()
   local row = api.nvim_win_get_cursor(0)[1] - 1
   local way = ('jumps %s line %d'):format(offer.from[1] < row and '↑' or '↓', offer.from[1] + 1)
   local key = (options.current.keys.accept or ''):gsub('^<(.*)>$', '%1')
-  mark({ row, 0 }, { virt_text = { { ('  %s %s'):format(key, is_at_cursor() and 'applies' or way), 'ForetypeSuggestion' } } })
+  local does = offer.is_import and 'imports: ' .. vim.trim(offer.text):gsub('^, ', '') or is_at_cursor() and 'applies' or way
+  mark({ row, 0 }, { virt_text = { { ('  %s %s'):format(key, does), 'ForetypeSuggestion' } } })
 end
 
 local function in_bytes(position, encoding)
@@ -85,7 +88,7 @@ local function ask()
     end
     local from, to = in_bytes(edit.range.start, client.offset_encoding), in_bytes(edit.range['end'], client.offset_encoding)
     if from and to then
-      offer = { client = client, buf = buf, tick = tick, from = from, to = to, text = edit.text }
+      offer = { client = client, buf = buf, tick = tick, from = from, to = to, text = edit.text, is_import = edit.isImport }
       local own = options.current.keys
       borrowed.borrow({
         { 'i', own.accept, 'accept_edit' },
@@ -112,18 +115,22 @@ local function end_undo_step()
 end
 
 function M.accept()
-  -- While the popup menu is open, the key is the menu's.
-  if not is_current() or vim.fn.pumvisible() == 1 then
+  -- While the popup menu is open, the key is the menu's; and in a line's indentation, the user's.
+  local is_indenting = vim.fn.mode() == 'i' and not place.now().before:find('%S')
+  if not is_current() or vim.fn.pumvisible() == 1 or (is_indenting and (offer.is_import or not is_at_cursor())) then
     M.clear()
     return false
   end
   local from, to, lines = offer.from, offer.to, vim.split(offer.text, '\n', { plain = true })
   if is_at_cursor() then
+    local stays = offer.is_import
     M.clear()
     end_undo_step()
     api.nvim_buf_set_text(0, from[1], from[2], to[1], to[2], lines)
     end_undo_step()
-    api.nvim_win_set_cursor(0, { from[1] + #lines, #lines[#lines] + (#lines == 1 and from[2] or 0) })
+    if not stays then
+      api.nvim_win_set_cursor(0, { from[1] + #lines, #lines[#lines] + (#lines == 1 and from[2] or 0) })
+    end
     M.ask_soon(0)
   else
     vim.cmd("normal! m'")

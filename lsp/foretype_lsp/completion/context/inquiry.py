@@ -10,7 +10,7 @@ from pathlib import Path
 from foretype_lsp.completion.context.buffers import Buffer
 from foretype_lsp.completion.context.desk import Desk, Own, Sheet
 from foretype_lsp.completion.cursor import Cursor, display_path
-from foretype_lsp.history import Edit
+from foretype_lsp.history import Patch
 from foretype_lsp.index.store import COMMON, term_of
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.mentions import Expected, expected
@@ -47,10 +47,15 @@ class Inquiry:
     """A cursor, the words around it, and the places where a source may look."""
 
     def __init__(
-        self, cursor: Cursor, own: Own, desk: Desk, buffers: Sequence[Buffer], edits: Sequence[Edit]
+        self,
+        cursor: Cursor,
+        own: Own,
+        desk: Desk,
+        buffers: Sequence[Buffer],
+        patches: Sequence[Patch],
     ) -> None:
         self.cursor, self.own, self.position = cursor, own.module, own.position
-        self.desk, self.edits, self._buffers = desk, edits, buffers
+        self.desk, self.patches, self._buffers = desk, patches, buffers
         self.library: Library = desk.library
         self.resolver = desk.resolver
         self.itself = Lender(cursor.path, own.module.file, cursor.name)

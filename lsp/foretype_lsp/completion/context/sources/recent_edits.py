@@ -16,7 +16,9 @@ FADING = 0.8  # for each later edit
 def recent_edits(inquiry: Inquiry) -> Iterator[Candidate]:
     homes = {it.buffer.name: (lender_of(it), it.module) for it in inquiry.others}
     homes[inquiry.cursor.name] = inquiry.itself, inquiry.own.whole or inquiry.own
-    edits = [it for it in reversed(inquiry.edits) if it.document in homes and it.is_by_hand]
+    edits = [
+        it for it in inquiry.patches[::-1] if it.document in homes and it.versions[-1].is_by_hand
+    ]
     for age, edit in enumerate(edits[:EDITS]):
         lender, module = homes[edit.document]
         # The outline has only code, with its secrets masked; the history has the bare text.
