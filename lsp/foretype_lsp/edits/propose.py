@@ -14,8 +14,9 @@ from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
 from foretype_lsp.edits.changes import LONGEST_LINE, changes_of
 from foretype_lsp.edits.due import Due
+from foretype_lsp.edits.lessons import Lessons
 from foretype_lsp.edits.scopes import hiding_scope
-from foretype_lsp.edits.sites import Evidence, Lessons
+from foretype_lsp.edits.sites import Evidence
 from foretype_lsp.history import Edit
 from foretype_lsp.syntax.languages import language_of
 

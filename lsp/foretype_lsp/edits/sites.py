@@ -1,15 +1,14 @@
 """The places where the latest changes could be made again, with the evidence for each."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
 
 from rapidfuzz.fuzz import ratio
 
-from foretype_lsp.edits.calls import Argument, argument_of, call_of, followed
+from foretype_lsp.edits.calls import Argument, call_of, followed
 from foretype_lsp.edits.changes import (
     LONGEST_LINE,
     NAME,
@@ -19,18 +18,13 @@ from foretype_lsp.edits.changes import (
     nearest,
     occurrences,
 )
-from foretype_lsp.edits.due import Due, calls_to_follow, renamed, rest_of_rename
 from foretype_lsp.edits.parallel import in_parallel
 from foretype_lsp.history import Edit
 from foretype_lsp.syntax.languages import Language
 
-LATEST_EDITS = 3  # whose changes are offered again
 SITES_BELOW, SITES_ABOVE = 12, 4
 PARALLEL_LINES = 60  # below the cursor
-_LATEST_RENAMES = 12  # edits after which a rename is still finished
-_RUN = 4  # edits
-_MOST_CALLS = 48  # that are read, and edits in which a changed signature is still followed
-_MOST_CHANGES = 4  # of one edit
+MOST_CALLS = 48  # that are read, and edits in which a changed signature is still followed
 
 
 class Evidence(NamedTuple):
@@ -70,7 +64,7 @@ class Site:
     evidence: Evidence
 
 
-class _Example(NamedTuple):
+class Example(NamedTuple):
     change: Change
     start: int
     age: int
@@ -78,71 +72,8 @@ class _Example(NamedTuple):
     below: str
 
 
-class Lessons:
-    """What a document's edits, the latest last, say about the rest of it."""
-
-    def __init__(self, text: str, offset: int, edits: Sequence[Edit], language: Language) -> None:
-        self._text, self._offset, self._edits, self.language = text, offset, edits, language
-        repeats: dict[tuple[str, str], list[_Example]] = {}
-        keys = []
-        for age, edit in enumerate(reversed(edits)):
-            changes = changes_of(edit.old, edit.new)[-_MOST_CHANGES * 3 :]
-            keys.append({change.key for change in changes})
-            for change in changes:
-                is_wanted = age < _LATEST_RENAMES or change.key in repeats
-                start = edit.place_of(change.start, len(change.new)) if is_wanted else None
-                if start is not None:
-                    beside = _lines_beside(text, start, start + len(change.new), change.is_lines)
-                    repeats.setdefault(change.key, []).append(_Example(change, start, age, *beside))
-        self._run = (
-            sum(any(len(repeats.get(key, ())) > 1 for key in it) for it in keys[:_RUN]) / _RUN
-        )
-        self._latest = [it for it in repeats.values() if it[0].age < LATEST_EDITS][
-            : 2 * _MOST_CHANGES
-        ]
-        self._renames = {}
-        for examples in list(repeats.values())[: 3 * _MOST_CHANGES]:
-            plain = [(it.change, it.start) for it in examples if it.change.is_plain_renaming]
-            if plain and (found := renamed(text, plain, language)):
-                self._renames[examples[0].change.key] = found
-        made = (argument_of(edit, text) for edit in edits[::-1][:LATEST_EDITS])
-        self._arguments: list[Argument] = []
-        if first := next(filter(None, made), None):
-            same = filter(None, (argument_of(edit, text) for edit in edits[::-1][:_MOST_CALLS]))
-            self._arguments = [
-                it for it in same if it.is_added == first.is_added and it.is_for(first)
-            ]
-
-    def due(self) -> Iterator[Due]:
-        text, offset, arguments = self._text, self._offset, self._arguments
-        for change, binding in self._renames.values():
-            yield from rest_of_rename(text, offset, change, binding, self.language)
-        if signature := next((it for it in arguments if it.is_in_signature), None):
-            # A call that was changed after its signature shows what the others are to be given.
-            value = (
-                "" if arguments[0] is signature else re.sub(r"^\w+=(?!=)", "", arguments[0].text)
-            )
-            rule = replace(signature, value=value)
-            yield from calls_to_follow(text, offset, rule, signature.start, self.language)
-
-    def sites(self) -> Iterator[Site]:
-        """Where the same change could be made. What is due has its own rules, and is left out."""
-        text, offset, run = self._text, self._offset, self._run
-        is_signature = any(it.is_in_signature for it in self._arguments)
-        for examples in self._latest:
-            if examples[0].change.key not in self._renames and not (
-                is_signature and len(examples) < 2
-            ):
-                for site in _of_change(text, offset, examples, self.language):
-                    yield replace(site, evidence=site.evidence._replace(run=run))
-        if self._renames.keys().isdisjoint(it[0].change.key for it in self._latest[:1]):
-            yield from _of_line(text, offset, self._edits, run)
-        if self._arguments and not is_signature:
-            yield from _of_argument(text, offset, self._arguments, self.language, run)
-
-
-def _of_change(
-    text: str, offset: int, examples: list[_Example], language: Language
+def of_change(
+    text: str, offset: int, examples: list[Example], language: Language
 ) -> Iterator[Site]:
     change = examples[0].change
     spans = _spans(text, offset, examples)
@@ -165,7 +96,7 @@ def _of_change(
         yield Site(start, end, new, _placed(evidence, text, start, offset, rank))
 
 
-def _spans(text: str, offset: int, examples: list[_Example]) -> list[tuple[int, int, str]]:
+def _spans(text: str, offset: int, examples: list[Example]) -> list[tuple[int, int, str]]:
     """Where the old text is, or the neighbour of an insertion; and what to write there."""
     change, _, _, above, below = examples[0]
     old, new, found = change.old, change.new, []
@@ -224,10 +155,10 @@ def _placed(evidence: Evidence, text: str, start: int, offset: int, rank: int) -
 
 
 def _beside(
-    text: str, start: int, end: int, examples: list[_Example], language: Language, shared: Evidence
+    text: str, start: int, end: int, examples: list[Example], language: Language, shared: Evidence
 ) -> Evidence:
     is_lines = examples[0].change.is_lines
-    above, below = _lines_beside(text, start, end, is_lines)
+    above, below = lines_beside(text, start, end, is_lines)
     left = text[max(0, start - LONGEST_LINE) : start].rpartition("\n")[2].lstrip()
     right = text[end : end + LONGEST_LINE].partition("\n")[0].rstrip()
     left, right = (above, below) if is_lines else (left, right)
@@ -256,13 +187,13 @@ def _run(first: str, second: str, direction: int) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*tokens, strict=False))))
 
 
-def _lines_beside(text: str, start: int, end: int, is_lines: bool) -> tuple[str, str]:
+def lines_beside(text: str, start: int, end: int, is_lines: bool) -> tuple[str, str]:
     above = text[max(0, start - 2 * LONGEST_LINE) : start].split("\n")[-2:-1]
     below = text[end : end + 2 * LONGEST_LINE].split("\n")[not is_lines :][:1]
     return "".join(above).strip(), "".join(below).strip()
 
 
-def _of_line(text: str, offset: int, edits: Sequence[Edit], run: float) -> Iterator[Site]:
+def of_line(text: str, offset: int, edits: Sequence[Edit], run: float) -> Iterator[Site]:
     old, new = edits[-1].old, edits[-1].new
     if "\n" in old + new or not changes_of(old, new):
         return
@@ -290,13 +221,13 @@ def _of_line(text: str, offset: int, edits: Sequence[Edit], run: float) -> Itera
         start += len(line) + 1
 
 
-def _of_argument(
+def of_argument(
     text: str, offset: int, same: list[Argument], language: Language, run: float
 ) -> Iterator[Site]:
     """For an argument that came or went in those calls, the latest first."""
     argument, starts = same[0], nearest(occurrences(text, same[0].name, offset), offset)
     calls = filter(
-        None, (call_of(text, it) for it in starts[:_MOST_CALLS] + starts[_MOST_CALLS:][-8:])
+        None, (call_of(text, it) for it in starts[:MOST_CALLS] + starts[MOST_CALLS:][-8:])
     )
     spans = sorted(filter(None, (followed(argument, call, text, language) for call in calls)))
     times = sum(it.index == argument.index or it.text == argument.text for it in same)

@@ -15,7 +15,7 @@ from foretype_lsp.syntax.languages import Language, language_of
 from foretype_lsp.syntax.outline import Outline, outline_of
 
 MAX_READS = 256  # files that one job may read; what lies beyond is unknown
-MAX_LISTED = 2000  # entries of one folder
+MAX_LISTED = 50_000  # entries of one folder
 _MOST_STAMPS = 4000
 _MOST_KEPT = 4_000_000  # characters of the files whose outlines are remembered
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from foretype_lsp.index.store import term_of
 from foretype_lsp.names.library import Library, Module
-from foretype_lsp.names.resolver import Members, Resolver, Symbol
+from foretype_lsp.names.resolver import Resolver
+from foretype_lsp.names.symbols import Members, Symbol
 from foretype_lsp.syntax.expressions import Steps, receiver
 from foretype_lsp.syntax.outline import WORD
 
@@ -71,41 +72,45 @@ def expected(
         members.implicit += "|type" * (family == "script")
         return Expected(members, holder)
     if steps := receiver(before):
-        symbol = resolver.meaning(own, position, steps)
-        if not (holder := symbol and resolver.type_of(symbol)):
-            return None
-        members = resolver.members(holder)
-        is_looped = re.match(rf".*\bfor [\w, ()]*\b{re.escape(steps[0])}\b", after)
-        members.is_whole &= not (is_looped or _may_differ(own, position, steps, written))
-        if family == "rust" and holder.location and before.endswith("."):
-            return None
-        if family in ("python", "script"):  # an assignment anywhere makes a member
-            texts = (own.outline.source, written.encode(errors="replace"))
-            members.unlisted += [(r"\.%s\s*=(?!=)", text) for text in texts]
-        if own.whole and holder.module is own.whole:  # which may lack the newest members
-            members.unlisted.append((r"\b%s\b", own.outline.source))
-        home = holder.module.file
-        is_foreign = holder.location or (home and own.file and home.parent != own.file.parent)
-        return Expected(members, holder, family == "go" and bool(is_foreign))
-    if (
-        family == "go"
-        and steps is None
-        and _GO_USE.search(before[-12:])
-        and not _GO_DECLARES.match(after)
-    ):
-        members = resolver.in_scope(own)
-        members.implicit = _GO_BUILTINS
-        for scope in (
-            *own.outline.around(position),
-            *([own.whole.outline.top] if own.whole else []),
-        ):
-            members.found |= {it.name: None for it in scope.inner if it.name and not it.owner}
-        members.unlisted += [
-            (r"\b%s\b", own.outline.source),
-            (r"\b%s\b", written.encode(errors="replace")),
-        ]
-        return Expected(members)
-    return None
+        found = _after_dot(resolver, own, position, steps, written, after)
+        is_module = found and found.holder and found.holder.location
+        return None if family == "rust" and is_module and before.endswith(".") else found
+    is_use = family == "go" and steps is None and _GO_USE.search(before[-12:])
+    return (
+        _in_go(resolver, own, position, written)
+        if is_use and not _GO_DECLARES.match(after)
+        else None
+    )
+
+
+def _after_dot(
+    resolver: Resolver, own: Module, position: int, steps: Steps, written: str, after: str
+) -> Expected | None:
+    symbol, family = resolver.meaning(own, position, steps), own.outline.language.family
+    if not (holder := symbol and resolver.type_of(symbol)):
+        return None
+    members = resolver.members(holder)
+    is_looped = re.match(rf".*\bfor [\w, ()]*\b{re.escape(steps[0])}\b", after)
+    members.is_whole &= not (is_looped or _may_differ(own, position, steps, written))
+    if family in ("python", "script"):  # an assignment anywhere makes a member
+        texts = (own.outline.source, written.encode(errors="replace"))
+        members.unlisted += [(r"\.%s\s*=(?!=)", text) for text in texts]
+    if own.whole and holder.module is own.whole:  # which may lack the newest members
+        members.unlisted.append((r"\b%s\b", own.outline.source))
+    home = holder.module.file
+    is_foreign = holder.location or (home and own.file and home.parent != own.file.parent)
+    return Expected(members, holder, family == "go" and bool(is_foreign))
+
+
+def _in_go(resolver: Resolver, own: Module, position: int, written: str) -> Expected:
+    """The bare names of the package, the file and the language."""
+    members, tops = resolver.in_scope(own), [own.whole.outline.top] if own.whole else []
+    members.implicit = _GO_BUILTINS
+    for scope in own.outline.around(position) + tops:
+        members.found |= {it.name: None for it in scope.inner if it.name and not it.owner}
+    texts = (own.outline.source, written.encode(errors="replace"))
+    members.unlisted += [(r"\b%s\b", text) for text in texts]
+    return Expected(members)
 
 
 def _imported_from(family: str, before: str, after: str) -> str | None:
@@ -133,10 +138,8 @@ def _may_differ(own: Module, position: int, steps: Steps, written: str) -> bool:
     start = function.start if function else max(0, position - REACH)
     above = own.outline.source[start:position].decode(errors="replace")
     # A name that stands bare in the new text may be a parameter or a variable of that text.
-    is_bare = re.search(rf"(?<![\w.]){root}\b\s*(?:[\w*,:)=|]|-> )", written) and steps[0] not in (
-        "self",
-        "this",
-    )
+    bare = rf"(?<![\w.]){root}\b\s*(?:[\w*,:)=|]|-> )"
+    is_bare = steps[0] not in ("self", "this") and re.search(bare, written)
     if own.outline.language.family == "go":
         return bool(is_bare and re.search(r":=|\bfunc\b|\bvar\b", written))
     chain = r"(?:\.\w+)*"

@@ -2,11 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import replace
 
-from foretype_lsp.names.library import MAX_READS, Library, Module
-from foretype_lsp.names.locations import Location, child_of, children, locate, package_of
+from foretype_lsp.names.finders import locate, package_of
+from foretype_lsp.names.library import Library, Module
+from foretype_lsp.names.locations import Location, child_of, children
+from foretype_lsp.names.symbols import (
+    Members,
+    Symbol,
+    agree,
+    exports_of,
+    is_public,
+    members_of,
+    one_of,
+    only_if,
+)
 from foretype_lsp.syntax.expressions import AWAITED_CALL, CALL, Steps, type_steps, value_steps
 from foretype_lsp.syntax.imports import EVERYTHING, ITSELF, Import
 from foretype_lsp.syntax.outline import Definition
@@ -21,26 +31,6 @@ _PLAIN = {
     "java": r"Object|Serializable|Cloneable",
     "go": r"bool|string|byte|rune|u?int\d*|uintptr|float\d+",
 }
-# Signs that a file or a class makes names as it runs.
-_DYNAMIC = {
-    (
-        "python",
-        "file",
-    ): rb"(?m)^\S.*\b__getattr__|def __getattr__\((?!self|cls|\s)"
-    rb"|\b(?:globals|exec)\(|^\S.*\b(?:locals|vars)\("
-    rb"|sys\.modules\[|_convert_",
-    (
-        "python",
-        "type",
-    ): rb"__getattr|__get__|__dict__(?:\[|\.update|\s*=)|(?:setattr|vars)\((?:self|cls)",
-    ("script", "file"): rb"\bexports\b|\bexport\s*=",
-    (
-        "rust",
-        "file",
-    ): rb"derive\([^)]*Builder|#\[(?!derive|cfg|allow|doc|inline|test|must_use|repr|serde)",
-    ("java", "type"): rb"@(?:Builder|SuperBuilder)",
-    ("script", "type"): rb"\(this\b[,)]|\bthis\[",
-}
 _IMPLICIT = {
     "python": r"__\w+__|mro|register",
     "script": r"prototype|constructor|name|length|call|apply|bind|to(?:Locale)?String|valueOf"
@@ -51,46 +41,11 @@ _IMPLICIT = {
 }
 
 
-@dataclass(frozen=True)
-class Symbol:
-    """A definition; or with none, the module or package at a location."""
-
-    module: Module
-    definition: Definition | None = None
-    location: Location | None = None
-    is_certain: bool = True
-    is_instance: bool = False  # a value of the type, and not the type itself
-
-
-@dataclass
-class Members:
-    """What may follow a dot. A name with no symbol is followed only when it is asked for."""
-
-    found: dict[str, Symbol | None] = field(default_factory=dict)
-    is_whole: bool = True  # no other name exists, unless `unlisted` allows it
-    unlisted: list[tuple[str, bytes]] = field(default_factory=list)  # a pattern, and where to look
-    implicit: str = "(?!)"
-
-    def has(self, name: str) -> bool:
-        if name in self.found or re.fullmatch(self.implicit, name):
-            return True
-        word = re.escape(name)
-        return any(re.search((it % word).encode(), text) for it, text in self.unlisted)
-
-    def copy(self) -> "Members":
-        return Members(dict(self.found), self.is_whole, list(self.unlisted), self.implicit)
-
-    def has_start(self, start: str) -> bool:
-        return any(name.startswith(start) for name in self.found) or start.startswith("__")
-
-    def add(self, other: "Members") -> None:
-        self.found.update((name, it) for name, it in other.found.items() if name not in self.found)
-        self.is_whole &= other.is_whole
-        self.unlisted += other.unlisted
-
-
 class Resolver:
-    """Made for one job. Where it cannot tell, it answers None, or is not certain."""
+    """It remembers its answers, so make it anew when a file changes.
+
+    Where it cannot tell, it answers None, or is not certain.
+    """
 
     def __init__(self, library: Library, own: Module) -> None:
         self._library = library
@@ -111,12 +66,12 @@ class Resolver:
                 if symbol and step in (CALL, AWAITED_CALL):
                     symbol = self.type_of(symbol, step)
                 elif symbol and (holder := self.type_of(symbol)):
-                    symbol = _only_if(holder.is_certain, self.member(holder, step))
+                    symbol = only_if(holder.is_certain, self.member(holder, step))
                     outer, it = holder.definition, symbol.definition if symbol else None
                     if outer and it and outer.bases and it.kind == "function":
                         # A base's method that returns "its class" returns the heir's.
                         is_own = outer.start <= it.start < outer.end or it.owner
-                        symbol = _only_if(bool(is_own), symbol)
+                        symbol = only_if(bool(is_own), symbol)
                 else:
                     return None
             return symbol
@@ -147,7 +102,7 @@ class Resolver:
         if not found or found.definition is it or not self._enter(it):
             return None
         try:
-            found = _only_if(symbol.is_certain, self.type_of(found))
+            found = only_if(symbol.is_certain, self.type_of(found))
             return replace(found, is_instance=True) if found and is_declared else found
         finally:
             self._asking.discard(it)
@@ -174,9 +129,8 @@ class Resolver:
         finally:
             self._asking.discard(key)
         found.is_whole &= holder.is_certain and self._has_time
-        if holder.is_instance and (
-            it := holder.definition
-        ):  # an enum's value is a string or a number
+        it = holder.definition
+        if holder.is_instance and it:  # an enum's value is a string or a number
             found.is_whole &= b"enum " not in holder.module.outline.source[it.start : it.head]
         found.implicit = _IMPLICIT.get(holder.module.outline.language.family, found.implicit)
         return found
@@ -218,11 +172,11 @@ class Resolver:
         for scope in scopes[:-1]:
             if scope.kind in ("function", "scope") and (bound := scope.named(name)):
                 above = [it for it in bound if it.start <= position]
-                return _only_if(_agree(bound), Symbol(module, above[-1])) if above else None
+                return only_if(agree(bound), Symbol(module, above[-1])) if above else None
             is_visible = family in ("java", "c") or (scope is scopes[0] and family == "python")
             bound = scope.named(name) if scope.kind == "type" and is_visible else []
             if bound and not bound[0].start <= position < bound[0].end:
-                return _one_of(module, bound)
+                return one_of(module, bound)
             may_inherit = scope.kind == "type" and scope.bases and family == "java"
             if may_inherit and (found := self.member(Symbol(module, scope), name)):
                 return found
@@ -233,7 +187,7 @@ class Resolver:
             if scope.owner or scope.kind == "extension":
                 return self._defined(module, scope.owner or scope.name, is_inside=True)
             if scope.kind == "type" and module.whole:
-                return _only_if(False, self._defined(module, scope.name, is_inside=True))
+                return only_if(False, self._defined(module, scope.name, is_inside=True))
             if scope.kind == "type":
                 # A mixin uses what its heirs define, and `this` may be bound to anything.
                 is_fixed = module.outline.language.name in ("java", "typescript", "tsx")
@@ -259,17 +213,17 @@ class Resolver:
 
     def _defined_anew(self, module: Module, name: str, is_inside: bool) -> Symbol | None:
         outline = module.outline
-        defined = [it for it in outline.top.named(name) if is_inside or _is_public(module, it)]
+        defined = [it for it in outline.top.named(name) if is_inside or is_public(module, it)]
         defined = [it for it in defined if it.kind != "extension"]
         imports = [it for it in outline.imports if it.local == name and (is_inside or it.is_export)]
         imports = [it for it in imports if it.module != ITSELF or not is_inside]
         if imports and (not defined or outline.language.family == "script"):
             is_alone = len(set(imports)) == 1 and not defined
-            return _only_if(is_alone, self._follow(module, imports[0]))
+            return only_if(is_alone, self._follow(module, imports[0]))
         if defined:
-            return _only_if(not imports, _one_of(module, defined))
+            return only_if(not imports, one_of(module, defined))
         wholes = filter(None, self._wholes(module, is_inside=is_inside))
-        found = (_only_if(it.is_certain, self.member(it, name)) for it in wholes)
+        found = (only_if(it.is_certain, self.member(it, name)) for it in wholes)
         return next(filter(None, found), None)
 
     def _follow(self, module: Module, item: Import) -> Symbol | None:
@@ -278,7 +232,7 @@ class Resolver:
         whole = self.imported(module, item.module)
         if whole is None or item.name == ITSELF:
             return whole
-        return _only_if(whole.is_certain, self.member(whole, item.name))
+        return only_if(whole.is_certain, self.member(whole, item.name))
 
     def _wholes(self, module: Module, *, is_inside: bool = True) -> Iterator[Symbol | None]:
         """The modules that it has every name of; None for one that cannot be found."""
@@ -303,8 +257,8 @@ class Resolver:
         modules = list(filter(None, self._modules(importer, location)))
         if family == "go":  # no file of a package passes on another's names
             homes = [it for it in modules if it.outline.top.named(name)]
-            found = _one_of(homes[0], homes[0].outline.top.named(name)) if homes else None
-            return _only_if(len(homes) == 1, found)
+            found = one_of(homes[0], homes[0].outline.top.named(name)) if homes else None
+            return only_if(len(homes) == 1, found)
         for module in modules:
             if family == "java" and (main := module.outline.top.named(_stem(module))):
                 return self.member(Symbol(module, main[0]), name)
@@ -317,7 +271,7 @@ class Resolver:
         )
         if child and family == "java" and child.files:
             home = self._library.module(child.files[0])
-            return _one_of(home, home.outline.top.named(name)) if home else None
+            return one_of(home, home.outline.top.named(name)) if home else None
         return Symbol(importer, None, replace(child, is_guess=not child.files)) if child else None
 
     def _of_modules(self, ahead: list[Symbol | None]) -> Members:
@@ -336,18 +290,16 @@ class Resolver:
                     Members(offered, not location.is_guess, [(r"\b%s\b", barred)] * bool(barred))
                 )
                 for module in self._modules(holder.module, location):
-                    found.add(_exports_of(module) if module else Members(is_whole=False))
+                    found.add(exports_of(module) if module else Members(is_whole=False))
                     ahead += self._wholes(module, is_inside=False) if module else ()
         return found
 
     def _of_type(self, holder: Symbol) -> Members:
         module, it = holder.module, holder.definition
         assert it
-        found, family = _members_of(module, it), module.outline.language.family
+        found, family = members_of(module, it), module.outline.language.family
         homes: list[Module | None] = [module]
-        if module.outline.language.family == "go" and (
-            package := package_of(self._library, module, self._own)
-        ):
+        if family == "go" and (package := package_of(self._library, module, self._own)):
             homes = list(self._modules(module, package))
         for home in homes:
             if home is None or home.is_cut:
@@ -363,7 +315,7 @@ class Resolver:
                     and other is not it
                     and other.kind in ("type", "extension")
                 ):
-                    found.add(_members_of(home, other))
+                    found.add(members_of(home, other))
         for base in it.bases:
             steps = type_steps(base, family)
             parent = self.meaning(module, it.start - 1, steps)
@@ -371,73 +323,9 @@ class Resolver:
                 found.add(self.members(parent))
             else:
                 found.is_whole &= bool(re.fullmatch(_PLAIN.get(family, "(?!)"), ".".join(steps)))
-            if steps and module.outline.language.family == "go":  # embedded, and so a field
+            if steps and family == "go":  # embedded, and so a field
                 found.found.setdefault(steps[-1], parent)
         return found
-
-
-@lru_cache(maxsize=MAX_READS)
-def _exports_of(module: Module) -> Members:
-    outline, found = module.outline, _members_of(module, module.outline.top)
-    public = {it.name for it in outline.top.inner if _is_public(module, it)}
-    passed_on = (it.local for it in outline.imports if it.is_export and it.local != EVERYTHING)
-    found.found = dict.fromkeys(passed_on) | {n: it for n, it in found.found.items() if n in public}
-    if outline.language.family == "python" and b"global " in outline.source:
-        found.unlisted.append((r"\bglobal\b.*\b%s\b", outline.source))
-    found.is_whole &= outline.language.family != "java"
-    return found
-
-
-def _members_of(module: Module, holder: Definition) -> Members:
-    outline, by_name = module.outline, dict[str, list[Definition]]()
-    for it in holder.inner:
-        if it.name and it.kind != "extension" and (not it.owner or holder.kind == "extension"):
-            by_name.setdefault(it.name, []).append(it)
-    text = outline.source[holder.start : holder.end]
-    dynamic = _DYNAMIC.get((outline.language.family, holder.kind))
-    is_whole = not (holder.is_open or module.is_cut or (dynamic and re.search(dynamic, text)))
-    unlisted = [(r"\b%s\b", outline.source)] * outline.has_errors
-    if dynamic and holder.kind == "type":
-        unlisted.append(
-            (
-                rf"""(?:\b(?:self|cls|this|prototype|{re.escape(holder.name)})\.|["'])%s\b""",
-                outline.source,
-            )
-        )
-    return Members({name: _one_of(module, it) for name, it in by_name.items()}, is_whole, unlisted)
-
-
-def _one_of(module: Module, definitions: list[Definition]) -> Symbol | None:
-    """The one that says most. It is certain only if the others say nothing else."""
-    if not definitions:
-        return None
-    best = max(definitions, key=lambda it: (it.kind == "type", bool(it.type), it.value != "None"))
-    is_declared = bool(best.type) and all(
-        it.kind != "function" and not it.type for it in definitions if it is not best
-    )
-    return Symbol(
-        module, best, is_certain=_agree(definitions) or (is_declared and best.kind != "type")
-    )
-
-
-def _agree(definitions: list[Definition]) -> bool:
-    return len(definitions) == 1 or (
-        len({(it.kind, it.type or value_steps(it.value)) for it in definitions}) == 1
-    )
-
-
-def _only_if(is_certain: bool, symbol: Symbol | None) -> Symbol | None:
-    """The symbol, which stays certain only if that is."""
-    return symbol if is_certain or symbol is None else replace(symbol, is_certain=False)
-
-
-def _is_public(module: Module, definition: Definition) -> bool:
-    outline = module.outline
-    return (
-        outline.language.family != "script"
-        or definition.is_exported
-        or b"exports" in outline.source
-    )
 
 
 def _lead(module: Module, function: Definition) -> bytes:

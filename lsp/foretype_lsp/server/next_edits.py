@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -48,12 +49,10 @@ class NextEdits:
             for it in ("publishDiagnostics", "codeAction")
         )
         self._has_versions = bool(dig(client, "workspace", "workspaceEdit", "documentChanges"))
-        self._offer: _Offer | None = None  # the latest
-        self._earlier: _Offer | None = None
+        self._offers: deque[_Offer] = deque(maxlen=2)  # the latest last
         self._hinted: _Offer | None = None
-        self._silenced_by: tuple[Key, Edit] | None = (
-            None  # the edit that a dismissed offer followed
-        )
+        # The edit that a dismissed offer followed.
+        self._silenced_by: tuple[Key, Edit] | None = None
         self._idle = Idle(warn, HINT_SECONDS)
         connection.on(NEXT_EDIT, self._asked)
         connection.on(types.TEXT_DOCUMENT_CODE_ACTION, self._fixes)
@@ -61,17 +60,15 @@ class NextEdits:
 
     def capabilities(self) -> dict[str, Any]:
         """Our own plugins need none."""
-        fixes = types.CodeActionOptions([types.CodeActionKind.QuickFix])
-        commands = types.ExecuteCommandOptions([APPLIED, DISMISS])
-        return (
-            {}
-            if self._is_ours
-            else {"code_action_provider": fixes, "execute_command_provider": commands}
-        )
+        needed = {
+            "code_action_provider": types.CodeActionOptions([types.CodeActionKind.QuickFix]),
+            "execute_command_provider": types.ExecuteCommandOptions([APPLIED, DISMISS]),
+        }
+        return {} if self._is_ours else needed
 
     def was_just_made(self, cursor: Cursor) -> bool:
         """Whether the cursor is at the end of an offer, and nothing else has changed since."""
-        for offer in filter(None, (self._offer, self._earlier)):
+        for offer in self._offers:
             it, text = offer.proposal, offer.text
             is_there = cursor.offset == it.start + len(it.text) and cursor.name == key(offer.uri)
             if is_there and cursor.text == text[: it.start] + it.text + text[it.end :]:
@@ -139,15 +136,14 @@ class NextEdits:
         with contextlib.suppress(ForetypeError):
             if found and workspace.in_cell(uri, position).text is cursor.text:
                 span = workspace.range_of(uri, found.start, found.end)
-                self._earlier, self._offer = (
-                    self._offer,
-                    _Offer(uri, version, cursor.text, found, span, workspace.line_end(uri)),
-                )
-                return self._offer
+                ending = workspace.line_end(uri)
+                self._offers.append(_Offer(uri, version, cursor.text, found, span, ending))
+                return self._offers[-1]
         return None
 
     def _command(self, params: types.ExecuteCommandParams) -> None:
-        if params.command == DISMISS and (offer := self._offer):
+        if params.command == DISMISS and self._offers:
+            offer = self._offers[-1]
             name, history = key(offer.uri), self._project.history
             history.dismiss(name, offer.proposal.start, offer.proposal.text)
             self._silenced_by = next(((name, it) for it in history.edits(name)[-1:]), None)

@@ -14,7 +14,7 @@ from foretype_lsp.history import Patch
 from foretype_lsp.index.store import COMMON, term_of
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.mentions import Expected, expected
-from foretype_lsp.names.resolver import Members
+from foretype_lsp.names.symbols import Members
 from foretype_lsp.syntax.outline import LONGEST_LINE, WORD
 
 NEAR_LINES = 4  # on each side

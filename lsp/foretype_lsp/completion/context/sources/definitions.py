@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from foretype_lsp.completion.context.inquiry import Candidate, Inquiry
-from foretype_lsp.names.resolver import Symbol
+from foretype_lsp.names.symbols import Symbol
 from foretype_lsp.syntax.expressions import callee
 from foretype_lsp.syntax.outline import LONGEST_LINE, WORD, Definition
 
