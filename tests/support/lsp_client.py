@@ -10,9 +10,7 @@ from foretype_lsp.evaluation.client import EditorClient
 from support import scripted
 
 ANSWER = "answer()"
-PATIENCE_SECONDS = int(
-    os.environ.get("PAT", 120)
-)  # turns a hang into a failure; no test measures time
+PATIENCE_SECONDS = 120  # turns a hang into a failure; no test measures time
 
 
 class ScriptedEditor(EditorClient):

@@ -78,15 +78,6 @@ async def test_each_source_brings_its_own_lines(tree, source):
     assert snippets
 
 
-async def test_what_was_just_written_elsewhere_comes_however_unlike_it_is(tree):
-    text, line = filler(300), "def settle_up(debtor, creditor):"
-    with tree.project({"b.py": f"{line}\n{text}"}) as project:
-        cursor, sources = tree.cursor("total = ▮"), list(SOURCES.values())
-        assert line not in str((await project.select(cursor, sources, 512)).snippets)
-        project.history.record(tree.root / "b.py", text, 0, 0, line + "\n")
-        assert line in (await project.select(cursor, sources, 512)).snippets[0].text
-
-
 async def test_typing_keeps_the_choice_and_a_pause_or_a_jump_makes_a_new_one(typist):
     typist.project.opened(None, "b.py", f"{LINE}\n\n")
     typist.project.opened(None, "c.py", "mailer.send_receipt(customer)\n")

@@ -10,7 +10,6 @@ from pathlib import Path
 from foretype_lsp.completion.context.buffers import Buffer
 from foretype_lsp.completion.context.desk import Desk, Own, Sheet
 from foretype_lsp.completion.cursor import Cursor, display_path
-from foretype_lsp.history import Patch
 from foretype_lsp.index.store import COMMON, term_of
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.mentions import Expected, expected
@@ -52,10 +51,9 @@ class Inquiry:
         own: Own,
         desk: Desk,
         buffers: Sequence[Buffer],
-        patches: Sequence[Patch],
     ) -> None:
         self.cursor, self.own, self.position = cursor, own.module, own.position
-        self.desk, self.patches, self._buffers = desk, patches, buffers
+        self.desk, self._buffers = desk, buffers
         self.library: Library = desk.library
         self.resolver = desk.resolver
         self.itself = Lender(cursor.path, own.module.file, cursor.name)

@@ -97,7 +97,7 @@ class Project:
 
     async def ask(self, cursor: Cursor, job: Callable[[Inquiry], T], *, is_fresh: bool) -> T | None:
         """None if the job fails. Unless `is_fresh`, it may see the disk as an earlier one did."""
-        buffers, patches = list(self.buffers.by_name.values()), self.history.patches
+        buffers = list(self.buffers.by_name.values())
         roots, indexes, desk = self.roots, self.indexes, self._desk
 
         def run() -> T:
@@ -107,9 +107,7 @@ class Project:
             file = cursor.file and desk.library.real(cursor.file)
             folders = (indexed_folder(root, file) for root in desk.library.disk.roots)
             with contextlib.closing(Catalog(filter(None, folders), indexes)) as catalog:
-                return job(
-                    Inquiry(cursor, desk.begin(cursor, buffers, catalog), desk, buffers, patches)
-                )
+                return job(Inquiry(cursor, desk.begin(cursor, buffers, catalog), desk, buffers))
 
         return await asyncio.wrap_future(self._thread.submit(_guarded, run))
 
