@@ -58,10 +58,10 @@ def test_one_server_follows_roots_renames_and_unnamed_buffers(editor):
         (editor.folder / project / ".git").mkdir(parents=True)
         editor.edit(f"{project}/src/b.py", f"{project} = \n")
         assert prefix_at_end(editor) == f"{project} = "
-        assert editor.records("request")[-1]["path"] == "src/b.py"
+        assert editor.records("request")[-1]["path"] == f"{project}/src/b.py"
     editor.command("file two/c.py")
     prefix_at_end(editor)
-    assert editor.records("request")[-1]["path"] == "c.py"
+    assert editor.records("request")[-1]["path"] == "two/c.py"
     for text in ["first", "second"]:
         editor.type(f":enew<CR>i{text}")
         assert prefix_at_end(editor) == text

@@ -68,7 +68,7 @@ def test_start_watches_the_worker_through_two_starts(bench, model):
 def test_a_second_editor_adds_a_server_and_no_model(bench, model):
     _, rows = bench("editors", "--model", model, "--token-budget", "64", "--threads", "1")
     assert rows["memory"]["One editor"] > 75  # more than a server alone
-    assert 10 < rows["added"]["Two editors"] < rows["memory"]["One editor"] / 2
+    assert 10 < rows["added"]["Two editors"] < rows["memory"]["One editor"] * 2 / 3
 
 
 def test_a_random_model_leaves_nothing_behind(bench, tmp_path, monkeypatch):

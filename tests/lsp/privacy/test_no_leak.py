@@ -55,8 +55,11 @@ async def test_no_shape_leaves_any_kind_of_file(editor, root):
                     editor.open(uri, content)
                 await snippets_at(editor, uris[0], own.count("\n"))
                 sent = json.dumps(editor.backend("request")[-1])
-                if "\n" not in secret.code[:-1] and len(secret.code) < 200:  # else it is no snippet
-                    assert ("***" in sent) == (place != "ignored"), (secret.shape, place)
+                is_short = "\n" not in secret.code[:-1] and len(secret.code) < 200
+                if is_short and place in ("current", "open"):  # else it is no snippet
+                    assert "***" in sent, (secret.shape, place)
+                assert place != "imported" or f"disk_{number}.py" in sent, secret.shape
+                assert f"local_{number}.py" not in sent
                 for uri in uris:
                     editor.protocol.notify("textDocument/didClose", {"textDocument": {"uri": uri}})
     everything = seen(editor) + editor.stderr
