@@ -149,7 +149,10 @@ class Planner:
         search, selection, project = plan.search, plan.selection, self._project
         if search is None or project is None:
             return search is not None
-        if not search.is_near(cursor) or search.terms != (project.terms, info.token_budget):
+        if not search.is_near(cursor) or search.terms != (
+            project.terms_for(cursor.name),
+            info.token_budget,
+        ):
             return False
         if selection is None:
             return True
@@ -172,7 +175,7 @@ class Planner:
         else:
             found.set_result(Selection())
         sides = cursor.offset, len(cursor.text) - cursor.offset
-        terms = project and project.terms, info.token_budget
+        terms = project and project.terms_for(cursor.name), info.token_budget
         return _Search(found, *sides, terms, self._news(cursor))
 
     def _request(self, cursor: Cursor, place: Place, info: ModelInfo, plan: _Plan) -> Request:

@@ -56,14 +56,15 @@ class Project:
             timer.cancel()
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    @property
-    def terms(self) -> Hashable:
-        """Once these change, nothing that was lent before may be used."""
-        return self.roots, self.indexes, self.gate.patterns, self._disk_changes
+    def terms_for(self, name: Hashable) -> Hashable:
+        """Once these change, nothing that was chosen for a document before may be used."""
+        buffer = self.buffers.by_name.get(name)
+        opening = buffer and buffer.read  # another, once it is opened again
+        return opening, self.roots, self.indexes, self.gate.patterns, self._disk_changes
 
     def news_for(self, name: Hashable) -> Hashable:
         """It changes whenever there may be something new to choose from for a document."""
-        return self.terms, self.buffers.changes_elsewhere(name), self.index_changes
+        return self.terms_for(name), self.buffers.changes_elsewhere(name), self.index_changes
 
     async def follow_disk(self) -> None:
         """Until cancelled, notice changes to lent files and ignore rules."""
