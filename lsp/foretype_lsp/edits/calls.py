@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from foretype_lsp.edits.changes import NAME
 from foretype_lsp.history import Edit
 from foretype_lsp.syntax.languages import Language
+from foretype_lsp.syntax.outline import WORD
 
 REACH = 1500  # characters that a list of arguments may span
 _MARK = re.compile(
@@ -130,7 +130,7 @@ def _after_signature(
 ) -> tuple[int, str] | None:
     """The index of the call's argument, and what a new one is given."""
     declared, index, placed = parameter.text, parameter.index, keywords.count("")
-    is_unfinished = language.family in ("java", "c") and len(NAME.findall(declared)) < 2
+    is_unfinished = language.family in ("java", "c") and len(WORD.findall(declared)) < 2
     if is_unfinished or declared[0] in "{[(" or "..." in declared:
         return None
     name, required = (
@@ -183,7 +183,7 @@ def _is_optional(declared: str) -> bool:
 
 def _parameter(declared: str, language: Language) -> str:
     head = declared.partition("=")[0]
-    names = NAME.findall(head if language.family in ("java", "c") else head.partition(":")[0])
+    names = WORD.findall(head if language.family in ("java", "c") else head.partition(":")[0])
     return (names[0] if language.name == "go" else names[-1]) if names else declared
 
 

@@ -9,8 +9,9 @@ from itertools import accumulate, islice
 
 from rapidfuzz.fuzz import ratio
 
+from foretype_lsp.syntax.outline import WORD
+
 TOKEN = re.compile(r"\d+(?:\.\d+)+\w*|[\w$]+|\s+|[<>=!]=+|&&|\|\||[-=]>|.")
-NAME = re.compile(r"[^\W\d][\w$]*")
 LONGEST_LINE = 400
 MOST_LINES = 12  # of an edit; more is new code, and no pattern
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
@@ -51,7 +52,7 @@ class Change:
 
     @property
     def is_renaming(self) -> bool:
-        return not self.is_lines and all(map(NAME.fullmatch, (self.old, self.new)))
+        return not self.is_lines and all(map(WORD.fullmatch, (self.old, self.new)))
 
 
 @lru_cache(maxsize=256)

@@ -9,12 +9,11 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from foretype_lsp.edits.changes import NAME
 from foretype_lsp.history import Edit
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.resolver import Resolver
 from foretype_lsp.syntax.languages import language_of
-from foretype_lsp.syntax.outline import Definition, Outline, outline_of
+from foretype_lsp.syntax.outline import WORD, Definition, Outline, outline_of
 
 _MOST_NAMES = 8
 _HEAD = 20_000  # characters in which a file's imports are looked for
@@ -55,8 +54,8 @@ _PREAMBLE = re.compile(
 
 def new_names(edit: Edit) -> Iterator[tuple[int, str, str]]:
     """Those that the edit uses and does not define, the last first: where, and the member after."""
-    had = set(NAME.findall(edit.old))
-    for found in [*NAME.finditer(edit.new)][::-1]:
+    had = set(WORD.findall(edit.old))
+    for found in [*WORD.finditer(edit.new)][::-1]:
         is_key = re.match(r":(?!:)", edit.new[found.end() :]) and re.search(
             r"(?:^|[\n{,(])\s*\Z", edit.new[: found.start()]
         )

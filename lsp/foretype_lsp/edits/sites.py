@@ -11,7 +11,6 @@ from rapidfuzz.fuzz import ratio
 from foretype_lsp.edits.calls import Argument, call_of, followed
 from foretype_lsp.edits.changes import (
     LONGEST_LINE,
-    NAME,
     TOKEN,
     Change,
     changes_of,
@@ -21,6 +20,7 @@ from foretype_lsp.edits.changes import (
 from foretype_lsp.edits.parallel import in_parallel
 from foretype_lsp.history import Edit
 from foretype_lsp.syntax.languages import Language
+from foretype_lsp.syntax.outline import WORD
 
 SITES_BELOW, SITES_ABOVE = 12, 4
 PARALLEL_LINES = 60  # below the cursor
@@ -84,7 +84,7 @@ def of_change(
         sites=math.log1p(len(spans)) / 3,
         earlier=math.log1p(sum(it[0] < min(starts) for it in spans)),
         size=math.log1p(len(change.old.strip())) / 3,
-        no_word=not NAME.search(change.old + change.new),
+        no_word=not WORD.search(change.old + change.new),
         partial=not any(it.change.is_alone for it in examples),
         insertion=not change.old.strip(),
         lines=change.is_lines,
@@ -117,7 +117,7 @@ def _spans(text: str, offset: int, examples: list[Example]) -> list[tuple[int, i
         for before, after in ((left, right[:1].strip()), (left[-1:].strip(), right)):
             anchored = (
                 occurrences(text, before + old + after, offset)
-                if NAME.search(before + after)
+                if WORD.search(before + after)
                 else ()
             )
             found += [(at + len(before), at + len(before + old), new) for at in anchored]
@@ -133,7 +133,7 @@ def _is_done(text: str, start: int, end: int, new: str) -> bool:
 def _neighbour(side: str, direction: int) -> str:
     """As far as the first word."""
     tokens = TOKEN.findall(side)[::direction]
-    count = len(list(takewhile(lambda it: not NAME.match(it), tokens))) + 1
+    count = len(list(takewhile(lambda it: not WORD.match(it), tokens))) + 1
     return "".join(tokens[:count][::direction])
 
 
@@ -211,7 +211,7 @@ def of_line(text: str, offset: int, edits: Sequence[Edit], run: float) -> Iterat
                 thrice=math.log(max(1, times - 1)),
                 like_line=(ratio(old, line) / 100) ** 2,
                 insertion=found[0] == found[1],
-                no_word=not NAME.search(line[found[0] : found[1]] + found[2]),
+                no_word=not WORD.search(line[found[0] : found[1]] + found[2]),
                 run=run,
             )
             at = start + found[0]

@@ -48,18 +48,16 @@ class Library:
         self._outlines: dict[tuple[str, Language], Outline] = {}  # the most recent last
         self.real = lru_cache(maxsize=4096)(real_path)
 
-    def refresh(self, roots: Iterable[Path]) -> bool:
-        """Whether anything has changed."""
+    def refresh(self, roots: Iterable[Path]) -> None:
         terms = frozenset(roots), self._gate.patterns
         is_full = len(self.stamps) > _MOST_STAMPS or len(self._modules) > 2 * MAX_READS
         if terms == self._terms and not is_full and not have_changed(self.stamps | self.rules):
-            return False
+            return
         self._terms, self.stamps, self.rules = terms, {}, {}
         self.disk = Disk(terms[0], self._gate, self.rules)
         for remembered in (self._modules, self._listings, self._texts, self._admitted):
             remembered.clear()
         self.real.cache_clear()
-        return True
 
     def begin(self, opened: Mapping[Path, Callable[[], Module | None]], catalog: Catalog) -> None:
         """Start a job. An open document, under its real path, hides the file on disk."""

@@ -121,13 +121,13 @@ class NextEdits:
             cursor, version = workspace.in_cell(uri, position), workspace.version(uri)
         except ForetypeError:
             return None
-        edits = self._project.history.edits(name)
+        edits = self._workspace.history.edits(name)
         line = cursor.text[max(0, cursor.offset - 200) : cursor.offset].rpartition("\n")[2]
         line += cursor.text[cursor.offset : cursor.offset + 200].partition("\n")[0]
         # On a line that has only indentation, Tab is for more of it.
         if not edits or (name, edits[-1]) == self._silenced_by or line.isspace():
             return None
-        dismissed = set(self._project.history.dismissed(name))
+        dismissed = set(self._workspace.history.dismissed(name))
         found = await asyncio.to_thread(propose, cursor, edits, dismissed)
         may_import = cursor.name == name and self._project.indexes
         if not found and may_import and any(new_names(edits[-1])):
@@ -144,7 +144,7 @@ class NextEdits:
     def _command(self, params: types.ExecuteCommandParams) -> None:
         if params.command == DISMISS and self._offers:
             offer = self._offers[-1]
-            name, history = key(offer.uri), self._project.history
+            name, history = key(offer.uri), self._workspace.history
             history.dismiss(name, offer.proposal.start, offer.proposal.text)
             self._silenced_by = next(((name, it) for it in history.edits(name)[-1:]), None)
             self.stop()

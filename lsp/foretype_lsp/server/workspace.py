@@ -10,6 +10,7 @@ from lsprotocol import types
 from foretype_inference.api import ForetypeError
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor, display_path
+from foretype_lsp.history import History
 from foretype_lsp.server.connection import dig
 from foretype_lsp.server.document import LINE_BREAK, Document
 from foretype_lsp.server.edit_recorder import EditRecorder
@@ -30,7 +31,8 @@ class Workspace:
         self.encoding = ENCODINGS[self.encoding_name]
         folders = [dig(item, "uri") for item in dig(initialize_params, "workspaceFolders") or []]
         self.project = Project(_paths(folders or [dig(initialize_params, "rootUri")]))
-        self.edits = EditRecorder(self.project.history)
+        self.history = History()
+        self.edits = EditRecorder(self.history)
         self._buffers = self.project.buffers
         self._documents: dict[Key, Document] = {}
         self._lost: dict[Key, str] = {}  # why an open document's text is not known
@@ -63,7 +65,7 @@ class Workspace:
         name, owner = key(params.text_document.uri), self.owner(params.text_document.uri)
         self._documents.pop(name, None)
         self._lost.pop(name, None)
-        self.project.history.forget(name)
+        self.history.forget(name)
         self._arrange(owner, [cell for cell in self._cells.get(owner, []) if cell != name])
         self._announce(owner)
 
@@ -175,7 +177,7 @@ class Workspace:
         self._lost.pop(name := key(item.uri), None)
         self._documents[name] = Document(item.text, item.language_id, self.encoding)
         self._documents[name].version = item.version
-        self.project.history.forget(name)
+        self.history.forget(name)
         return name
 
     def _change(self, identifier: types.VersionedTextDocumentIdentifier, changes: Any) -> None:
@@ -184,7 +186,7 @@ class Workspace:
             self.edits.apply(name, document, changes)
             is_whole = any(getattr(change, "range", None) is None for change in changes)
             if is_whole and self._lost.pop(name, ""):
-                self.project.history.forget(name)
+                self.history.forget(name)
                 self._announce(self.owner(identifier.uri))
 
     def _arrange(self, notebook: Key, cells: list[Key]) -> None:

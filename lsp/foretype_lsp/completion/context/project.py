@@ -14,7 +14,6 @@ from foretype_lsp.completion.context.desk import SMALL_TEXT, Desk
 from foretype_lsp.completion.context.inquiry import Inquiry, Source
 from foretype_lsp.completion.context.selection import Selection, select
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.history import History
 from foretype_lsp.index.catalog import Catalog
 from foretype_lsp.index.database import indexed_folder
 from foretype_lsp.privacy.disk import real_path
@@ -30,7 +29,7 @@ _MOST_WATCHED = 2000
 
 
 class Project:
-    """Use it from one event loop. The server tells `buffers` and `history` what the editor does."""
+    """Use it from one event loop. The server tells `buffers` what the editor does."""
 
     def __init__(
         self, roots: Iterable[Path], secret_files: tuple[str, ...] = (), indexes: Path | None = None
@@ -39,7 +38,6 @@ class Project:
         self.indexes = indexes  # their folder, unless none is to be used
         self.gate = TextGate(secret_files)
         self.buffers = Buffers(self._changed)
-        self.history = History()
         self.index_changes = 0
         self._desk = Desk(self.gate)
         self._thread = ThreadPoolExecutor(1, "context")
