@@ -54,7 +54,7 @@ class Edit:
 
     def place_of(self, start: int, length: int) -> int | None:
         """The offset of a part of `new`, unless it has been written over since."""
-        if self.new == self.now or start + length <= _shared_length(self.new, self.now):
+        if self.new == self.now or start + length <= shared_length(self.new, self.now):
             return self.offset + start
         moved = start + len(self.now) - len(self.new)
         for at in (moved, start):
@@ -166,13 +166,13 @@ def _joined(patches: list[Patch], text: str, first: int, last: int) -> Iterator[
 
 def _trimmed(text: str, start: int, end: int, written: str) -> tuple[int, int, str]:
     """Some editors send whole lines, or the whole file, for one key."""
-    same = _shared_length(text[start:end], written)
+    same = shared_length(text[start:end], written)
     start, written = start + same, written[same:]
-    same = _shared_length(text[start:end][::-1], written[::-1])
+    same = shared_length(text[start:end][::-1], written[::-1])
     return start, end - same, written[: len(written) - same]
 
 
-def _shared_length(first: str, second: str) -> int:
+def shared_length(first: str, second: str) -> int:
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2

@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 MAX_PATTERNS, MAX_PATTERN_CHARACTERS = 1000, 32_000  # from one source
 MAX_KEYS = 1000
+LONGEST_SNOOZE = 1440  # minutes
 _LONGEST_QUOTE = 100  # characters of a bad key or value
 
 
@@ -100,6 +101,13 @@ _BACKEND = Kind(
     "{local,URL}",
     _backend,
 )
+_PATTERNS = Kind(
+    f"a list of .gitignore patterns, with a limit of {MAX_PATTERNS:,} patterns and "
+    f"{MAX_PATTERN_CHARACTERS:,} characters, no range that runs backwards, "
+    "and in each at most one {a,b} of up to 8 choices",
+    "PATTERN,...",
+    _patterns,
+)
 _SWITCH = Kind(
     "true or false",
     "{true,false}",
@@ -166,16 +174,15 @@ class Settings:
         Kind("auto, or a number from 0 to 1", "{auto,P}", _threshold),
         "the least probability of an automatic suggestion (default: auto, which learns)",
     )
+    automatic: bool = _setting(True, _SWITCH, "suggest while you type; false waits until you ask")
+    snooze: int = _setting(
+        0, _whole(0, LONGEST_SNOOZE, "MINUTES"), "make no automatic suggestions for this long"
+    )
+    in_comments: bool = _setting(True, _SWITCH, "suggest while you type in a comment")
+    in_strings: bool = _setting(True, _SWITCH, "suggest while you type in a string")
+    off_files: tuple[str, ...] = _setting((), _PATTERNS, "files that get no suggestions")
     secret_files: tuple[str, ...] = _setting(
-        (),
-        Kind(
-            f"a list of .gitignore patterns, with a limit of {MAX_PATTERNS:,} patterns and "
-            f"{MAX_PATTERN_CHARACTERS:,} characters, no range that runs backwards, "
-            "and in each at most one {a,b} of up to 8 choices",
-            "PATTERN,...",
-            _patterns,
-        ),
-        "more files that get no suggestions and reach no prompt",
+        (), _PATTERNS, "more files that get no suggestions and reach no prompt"
     )
     next_edits: bool = _setting(True, _SWITCH, "after a change, offer the next one")
     index: bool = _setting(
@@ -187,15 +194,24 @@ class Settings:
     # A sentence for each key that was given and not used.
     ignored: tuple[str, ...] = field(default=(), compare=False)
 
+    # And for each bad value that a fallback stands in for.
+    faults: tuple[str, ...] = field(default=(), compare=False)
+
     def model_options(self) -> ModelOptions:
         return ModelOptions(**{f.name: getattr(self, f.name) for f in fields(ModelOptions)})
 
     def updated(
-        self, values: object, source: str, *, from_user: bool = True, strict: bool = True
+        self,
+        values: object,
+        source: str,
+        *,
+        from_user: bool = True,
+        fallback: "Settings | None" = None,
     ) -> Self:
         """Lay a table of values over these settings. Null and "" count as not given.
 
-        `source` completes "the setting in ...". An unknown key is an error if `strict`.
+        `source` completes "the setting in ...". With a `fallback`, an unknown key is ignored,
+        and a bad value gives way to the fallback's unless it decides where text goes.
         """
         if not isinstance(values, Mapping):
             # Lua writes an empty table as an empty list.
@@ -207,29 +223,37 @@ class Settings:
                 f"The settings in {source} are past the limit of {MAX_KEYS:,} keys."
             )
         changes: dict[str, Any] = {}
-        ignored = list(self.ignored)
+        ignored, faults = list(self.ignored), list(self.faults)
+        kept: dict[str, Any] = {}
         for key, value in values.items():
             key = key[:_LONGEST_QUOTE]
             name = re.sub(r"-|(?<=[a-z])(?=[A-Z])", "_", key).lower()
             if value is None or value == "":
                 continue
             if name not in SPECS:
-                if strict:
+                if not fallback:
                     raise ForetypeError(_unknown(key, source))
                 ignored.append(_unknown(key, source))
             elif from_user or not SPECS[name].user_only:
-                changes[name] = _parse(name, value, source)
+                try:
+                    changes[name] = _parse(name, value, source)
+                except ForetypeError as error:
+                    if not fallback or SPECS[name].user_only or name == "secret_files":
+                        raise
+                    kept[name] = getattr(fallback, name)
+                    faults.append(str(error))
             elif value != getattr(self, name):
                 ignored.append(
                     f"The setting {key} in {source} is ignored because a repository can write "
                     "there; give it as a flag, in your own file or in initializationOptions."
                 )
-        if "secret_files" in changes:  # every source adds patterns, and none takes any away
-            changes["secret_files"] = self.secret_files + changes["secret_files"]
+        for name in changes.keys() & {"secret_files", "off_files"}:  # no source takes any away
+            changes[name] = getattr(self, name) + changes[name]
         if changes.get("index") and not from_user:  # a repository may only switch it off
             del changes["index"]
         sources = {**self.sources, **dict.fromkeys(changes, source)}
-        return replace(self, **changes, sources=sources, ignored=tuple(ignored))
+        notes: dict[str, Any] = {"ignored": tuple(ignored), "faults": tuple(faults)}
+        return replace(self, **kept | changes, sources=sources, **notes)
 
 
 SPECS: Mapping[str, Spec] = {f.name: f.metadata["spec"] for f in fields(Settings) if f.metadata}

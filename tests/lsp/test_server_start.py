@@ -50,7 +50,7 @@ async def test_loading_shows_progress_to_a_client_that_answers_null(editor):
         assert progress[0]["kind"] == "begin"
         editor.open(URI, "x = ")
         assert await editor.inline_completion(URI, (0, 4), invoked=True) == []
-        push(editor, {"threads": "many"})
+        push(editor, {"secretFiles": 5})
         await until(lambda: progress[-1]["kind"] == "end")
 
 

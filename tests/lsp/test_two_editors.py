@@ -23,7 +23,7 @@ async def worker_of(editor):
 
 
 async def suggestion(editor):
-    editor.open("untitled:a.py", TEXT)
+    editor.open("untitled:a.py", f"{TEXT}\nunsaved = 1")
     text = await editor.suggestion("untitled:a.py", (2, 11), invoked=True)
     await editor.ready()
     return text
@@ -69,6 +69,11 @@ async def test_two_editors_hold_one_model_and_leave_no_process(runtime, tmp_path
     await until(lambda: not pids_in(runtime))
     stored = [file for place in (runtime, cache_folder()) for file in place.rglob("*")]
     assert "worker.log" in [file.name for file in stored]
-    assert not [file for file in stored if file.is_file() and b"total = a" in file.read_bytes()]
+    contents = {file: file.read_bytes() for file in stored if file.is_file()}
+    assert not [file for file, data in contents.items() if b"unsaved" in data]
+    # The index holds the saved file, if it has come that far.
+    assert {file.parent.name for file, data in contents.items() if b"total = a" in data} <= {
+        "index"
+    }
 
     assert (await complete("a.py", flags))["worker_pid"] is None

@@ -11,8 +11,11 @@ from pathlib import Path
 from foretype_inference.api import Finished, ForetypeError, ModelInfo, Piece, Started, State
 
 
+OTHERS = ("second()\n", "third()\n", "fourth()\n")  # when the first answer is to be avoided
+
+
 class ScriptedBackend:
-    """Answers with `pieces`, unless the prefix ends in HANG, FAIL, BUG or DIE.
+    """Answers with `pieces`, unless the prefix ends in HANG, SLOW, FAIL, BUG or DIE.
 
     The model named "broken" fails to load, and "endless" never finishes loading.
     """
@@ -62,7 +65,12 @@ class ScriptedBackend:
                 self._on_state(State("error", "The worker died."))
                 self._loading = asyncio.create_task(self._load())
                 raise ForetypeError("The worker died.")
-            for piece in self.pieces:
+            if request.prefix.endswith("SLOW"):
+                await asyncio.sleep(1)
+            others = (it for it in OTHERS if it[0] not in (request.avoid or ""))
+            is_avoided = "".join(self.pieces).lstrip(" \t").startswith((*(request.avoid or ""),))
+            is_branch = is_avoided and "".join(self.pieces)[0].isalpha()
+            for piece in [next(others)] if is_branch else self.pieces:
                 yield Piece(piece, logprob=-0.1)
             yield Finished("end")
         finally:

@@ -30,6 +30,7 @@ WORKER_COMMAND = (sys.executable, "-P", "-m", "foretype_inference.worker")
 GREETING = b"foretype worker\n"
 
 FIRST_DELAY = 0.5
+SAME_FAILURE_DELAY = 30.0
 LONGEST_DELAY = 300.0
 STEADY_SECONDS = 60.0  # a worker that served this long resets the delay
 IDLE_SECONDS = 30 * 60.0  # unused for this long, a GPU's memory is given back
@@ -49,6 +50,7 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
         self._command = command
         self._worker: Link | None = None
         self._used_at = 0.0
+        self._load_failure = ""
         self._wanted = asyncio.Event()
 
     async def ready(self) -> ModelInfo:
@@ -87,7 +89,7 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
         return await self._answerer()
 
     async def _supervise(self) -> None:
-        delay = FIRST_DELAY
+        delay, self._load_failure = FIRST_DELAY, ""
         if self._worker:  # left by a supervisor that failed
             await self._worker.stop()
         while True:
@@ -99,7 +101,11 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
             except ForetypeError as error:
                 reason = str(error)
                 self._decide(reason)
+                if reason == self._load_failure:  # no accident, so only the user can mend it
+                    delay = max(delay, SAME_FAILURE_DELAY)
+                self._load_failure = reason
             else:
+                self._load_failure = ""
                 self._decide((self._worker.client, info))
                 loaded_at = self._used_at = time.monotonic()
                 if info.device != "cpu" and await self._goes_idle(self._worker):
@@ -114,6 +120,12 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
                 await self._worker.stop()
             await asyncio.sleep(delay)
             delay = min(2 * delay, LONGEST_DELAY)
+
+    def _report(self, state: State) -> None:
+        """After a failed load the error stands, until a retry succeeds or has a download to show."""
+        is_retry = self._load_failure and state.state == "loading"
+        if not is_retry or state.message.startswith("Downloading"):
+            super()._report(state)
 
     async def _goes_idle(self, worker: "Link") -> bool:
         """False if the worker ends first."""

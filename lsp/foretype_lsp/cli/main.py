@@ -8,9 +8,20 @@ from collections.abc import Sequence
 
 from foretype_inference.api import ForetypeError
 from foretype_lsp import __version__
-from foretype_lsp.cli import bench, complete, doctor, eval, models, perplexity, serve, setup, worker
+from foretype_lsp.cli import (
+    bench,
+    complete,
+    doctor,
+    eval,
+    models,
+    perplexity,
+    serve,
+    setup,
+    stats,
+    worker,
+)
 
-COMMANDS = (setup, doctor, models, serve, worker, complete, perplexity, eval, bench)
+COMMANDS = (setup, doctor, models, stats, serve, worker, complete, perplexity, eval, bench)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

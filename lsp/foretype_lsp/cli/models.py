@@ -3,7 +3,6 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace, _SubParsersAction
-from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.model.sizes import size_text
+from foretype_lsp.cli.tables import table
 from foretype_lsp.settings import Settings, user_file, user_settings
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ def _list(args: Namespace) -> int:
     settings = user_settings()
     entries, packed = list_models(settings.model_options()), packed_files()
     if args.json:
-        lists = {"models": [*map(asdict, entries)], "packed": [*map(asdict, packed)]}
+        models = [asdict(it) | {"summary": _summary(it)} for it in entries]
+        lists = {"models": models, "packed": [*map(asdict, packed)]}
         print(json.dumps({"model": settings.model, **lists}, default=str))
         return 0
     problems = [f"{it.name}: {it.problem}" for it in entries if it.problem]
@@ -57,7 +58,7 @@ def _model_table(entries: list["Entry"]) -> str:
     for it in entries:
         source = it.source if it.path else "to download"
         rows.append((source, size_text(it.size or 0), words[it.infill], words[it.fits], it.name))
-    return _table(rows)
+    return table(rows)
 
 
 def _packed_table(packed: list["PackedFile"], entries: list["Entry"]) -> str:
@@ -70,12 +71,18 @@ def _packed_table(packed: list["PackedFile"], entries: list["Entry"]) -> str:
         if reason := why_stale(it):
             source += f" ({reason}; `foretype models prune` removes it)"
         rows.append((it.weights, size_text(it.size), str(date.fromtimestamp(it.used_at)), source))
-    return _table(rows)
+    return table(rows)
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def _summary(entry: "Entry") -> str:
+    """One line for an editor's picker."""
+    size = size_text(entry.size or 0)
+    remarks = (
+        f"{size}, {entry.source}" if entry.path else f"{size} to download",
+        {True: "sees the code below the cursor", False: "no infill", None: ""}[entry.infill],
+        "too large for the free memory" * (entry.fits is False),
+    )
+    return "; ".join(filter(None, remarks))
 
 
 def _use(args: Namespace) -> int:

@@ -1,13 +1,21 @@
 """From a cursor to the text to insert there."""
 
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 
 from foretype_inference.api import Backend, Event, ModelInfo, Request
 from foretype_lsp.completion import chain
+from foretype_lsp.completion.alternatives import (
+    MOST_SUGGESTIONS,
+    MOST_TRIES,
+    NO_OTHER,
+    fork,
+    is_alike,
+)
+from foretype_lsp.completion.answer import Draft
 from foretype_lsp.completion.asking import Asking
 from foretype_lsp.completion.confidence import Gate
 from foretype_lsp.completion.context.project import Project
@@ -17,7 +25,6 @@ from foretype_lsp.completion.memory import Memory
 from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.planner import Planner, reach_of
-from foretype_lsp.completion.second_try import second_try
 from foretype_lsp.completion.threshold import Learned, threshold_of
 from foretype_lsp.completion.trigger import reason_to_stay_silent
 from foretype_lsp.completion.waiting import is_waiting
@@ -72,41 +79,38 @@ class Completer:
         self._model = ""  # whose offers those are
         self._without = without
 
-    async def complete(self, cursor: Cursor) -> Suggestion:
-        """Wait for the model, then suggest what comes next. May raise ForetypeError."""
+    async def complete(self, cursor: Cursor, quiet: str = "") -> Suggestion:
+        """Wait for the model, then suggest what comes next. May raise ForetypeError.
+
+        With a reason to be `quiet`, typing only goes on with what was asked for by hand.
+        """
         if refusal := await self._text_gate.refusal(cursor):
             return Suggestion(reason=refusal)
         self._learn(cursor)
-        if not cursor.invoked and (known := self._memory.recall(cursor)):
-            text = known.text and cursor.selected + known.text
-            return Suggestion(text, known.reason, remembered=True, replaced=known.replaced)
+        if not cursor.invoked:
+            if known := self._memory.recall(cursor, only_asked_for=bool(quiet)):
+                text = known.text and cursor.selected + known.text
+                return Suggestion(text, known.reason, remembered=True, replaced=known.replaced)
+            if quiet:
+                return Suggestion(reason=quiet)
         place = Place.of(cursor)
         is_judged = not cursor.invoked and "trigger" not in self._without
-        if is_judged and (reason := reason_to_stay_silent(place)):
+        if is_judged and (reason := reason_to_stay_silent(place, self._settings)):
             return Suggestion(reason=reason)
         if is_in_secret(cursor):
             return Suggestion(reason=IN_A_SECRET)
 
-        info = await self._backend.ready()
-        start = time.perf_counter()
-        request = await self._planner.request(cursor, place, info)
-        gate = None if cursor.invoked else self._gate(info, request)
-        deadline = 0 if cursor.invoked else self._settings.deadline
-        steps = chain.Chain(place, gate, self._without, cursor.may_replace)
-        request = replace(request, threshold=steps.least_probability)
-        names = None if self._text_gate.is_wary else self._names
-        asking = Asking(cursor, steps, names, deadline, start, partial(self._generate, cursor))
+        info, request, asking = await self._begin(cursor, place)
         draft = await asking.draft(request)
         if cursor.invoked and not draft.text and "second-try" not in self._without:
-            second = await asking.draft(*second_try(request, draft.answer, place))
+            second = await asking.draft(*fork([draft], request, place))
             draft = second if second.text else draft
-        answer = draft.answer
-        if draft.text and shows_secret(cursor.selected + draft.text, cursor, request):
-            draft = replace(draft, text="", reason=HAS_A_SECRET, replaced=0)
+        draft = _without_secret(draft, cursor, request)
 
+        answer, gate = draft.answer, asking.steps.gate
         reason = "" if draft.text else draft.reason or "The model had nothing to add here."
         if answer.ending == "deadline":
-            reason = f"The model did not finish within the deadline of {deadline} ms."
+            reason = f"The model did not finish within the deadline of {asking.deadline} ms."
         if draft.text or answer.ending != "deadline":
             self._memory.keep(cursor, reach_of(info), answer, replace(draft, reason=reason), gate)
         text = draft.text and cursor.selected + draft.text
@@ -114,6 +118,27 @@ class Completer:
         if text and gate and self._learned and not is_waiting(place, text + "\n"):
             self._offers.add(cursor, text, draft.replaced)
         return Suggestion(text, reason, replaced=draft.replaced, **asking.costs())
+
+    async def alternative(self, cursor: Cursor, shown: Collection[str]) -> Suggestion:
+        """A suggestion that is none of those `shown` here, as if asked for by hand."""
+        if refusal := await self._text_gate.refusal(cursor):
+            return Suggestion(reason=refusal)
+        if is_in_secret(cursor):
+            return Suggestion(reason=IN_A_SECRET)
+        if len(shown) >= MOST_SUGGESTIONS:
+            return Suggestion(reason=NO_OTHER)
+        cursor, place = replace(cursor, invoked=True), Place.of(cursor)
+        info, request, asking = await self._begin(cursor, place)
+        known = self._memory.drafts_at(cursor)
+        for _ in range(MOST_TRIES):
+            draft = await asking.draft(*fork(known, request, place) if known else (request,))
+            draft = _without_secret(draft, cursor, request)
+            text = draft.text and cursor.selected + draft.text
+            known.append(draft)
+            if text and not any(is_alike(text, it) for it in shown):
+                self._memory.keep(cursor, reach_of(info), draft.answer, draft, None)
+                return Suggestion(text, replaced=draft.replaced, **asking.costs())
+        return Suggestion(reason=NO_OTHER, **asking.costs())
 
     async def prepare(self, cursor: Cursor) -> None:
         """Compute what the next keys at this place will need, then return. Cancel it at a key."""
@@ -125,6 +150,17 @@ class Completer:
                 async with aclosing(await self._generate(cursor, request)) as events:
                     async for _ in events:
                         pass
+
+    async def _begin(self, cursor: Cursor, place: Place) -> tuple[ModelInfo, Request, Asking]:
+        info = await self._backend.ready()
+        start = time.perf_counter()
+        request = await self._planner.request(cursor, place, info)
+        gate = None if cursor.invoked else self._gate(info, request)
+        deadline = 0 if cursor.invoked else self._settings.deadline
+        steps = chain.Chain(place, gate, self._without, cursor.may_replace)
+        names = None if self._text_gate.is_wary else self._names
+        asking = Asking(cursor, steps, names, deadline, start, partial(self._generate, cursor))
+        return info, replace(request, threshold=steps.least_probability), asking
 
     def _gate(self, info: ModelInfo, request: Request) -> Gate:
         if self._settings.threshold != "auto":
@@ -141,3 +177,9 @@ class Completer:
     async def _generate(self, cursor: Cursor, request: Request) -> AsyncGenerator[Event, None]:
         """The only way from an editor's text to a backend."""
         return self._backend.generate(await self._text_gate.screened(request, cursor))
+
+
+def _without_secret(draft: Draft, cursor: Cursor, request: Request) -> Draft:
+    if draft.text and shows_secret(cursor.selected + draft.text, cursor, request):
+        return replace(draft, text="", reason=HAS_A_SECRET, replaced=0)
+    return draft

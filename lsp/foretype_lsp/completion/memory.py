@@ -1,7 +1,7 @@
 """Recent answers, for keys that type along one or go back to where one was given."""
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from foretype_inference.api import Piece
@@ -44,9 +44,25 @@ class Memory:
         place = (self._name(cursor), offset, tail, reach, surroundings)
         self._entries.appendleft(_Entry(*place, answer, shown, gate))
 
-    def recall(self, cursor: Cursor) -> Draft | None:
+    def recall(self, cursor: Cursor, *, only_asked_for: bool = False) -> Draft | None:
         """The text to show or the reason for showing none, unless the model must be asked."""
         cursor = _past_popup_item(cursor)
+        for entry, typed, added in self._followed(cursor):
+            is_wanted = not (only_asked_for and entry.gate)
+            if is_wanted and (found := self._go_on(entry, cursor, typed, added)):
+                return found
+        return None
+
+    def drafts_at(self, cursor: Cursor) -> list[Draft]:
+        """What is left here of each answer that the text so far agrees with, oldest first."""
+        return [
+            Draft(entry.answer.after(len(typed)), entry.shown.text[len(typed) :])
+            for entry, typed, _ in self._followed(_past_popup_item(cursor))
+            if entry.answer.text.startswith(typed) and entry.answer.text != typed
+        ][::-1]
+
+    def _followed(self, cursor: Cursor) -> Iterator[tuple[_Entry, str, str]]:
+        """Each entry that the user has typed along, with that text and the closers added."""
         name, text = self._name(cursor), cursor.text
         for entry in self._entries:
             distance = cursor.offset - entry.offset
@@ -58,11 +74,8 @@ class Memory:
             added = added_after(cursor, entry.tail) if follows else None
             if added is None:
                 continue
-            if entry.surroundings != _surroundings(text, entry.offset, entry.tail, entry.reach):
-                continue
-            if found := self._go_on(entry, cursor, typed, added):
-                return found
-        return None
+            if entry.surroundings == _surroundings(text, entry.offset, entry.tail, entry.reach):
+                yield entry, typed, added
 
     def _name(self, cursor: Cursor) -> Hashable:
         """An answer may rest on another file, so a change there makes this another document."""

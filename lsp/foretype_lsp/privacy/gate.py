@@ -55,8 +55,11 @@ class TextGate:
         """Why nothing of this file may pass, if so."""
         while not self._known.is_set():
             await self._known.wait()
-        is_secret = self.is_secret(*cursor.names) or is_key_file(cursor.text)
-        return self.doubt or (SECRET_FILE if is_secret else "")
+        return self.doubt or self.why_secret(cursor)
+
+    def why_secret(self, cursor: Position) -> str:
+        """By the patterns so far. Good for a status; only `refusal` lets text pass."""
+        return SECRET_FILE if self.is_secret(*cursor.names) or is_key_file(cursor.text) else ""
 
     async def screened(self, request: Request, cursor: Position) -> Request:
         """The request as it may be sent. Raises ForetypeError if it may not be."""

@@ -55,7 +55,7 @@ def is_secret_name(name: str, patterns: tuple[str, ...] = ()) -> bool:
     paths = {text}
     if _ADDRESS.match(text):
         paths.update(re.split(r'[:!?#&="]', unquote(text[-_LONGEST_PATH:])))
-    return any(_has_secret_name(path) or _is_listed(path, patterns) for path in paths)
+    return any(_has_secret_name(path) or is_listed(path, _PLACES + patterns) for path in paths)
 
 
 def _has_secret_name(path: str) -> bool:
@@ -69,8 +69,9 @@ def _is_backup(name: str) -> bool:
     return not _COPY.sub("", "." + name.rpartition(".")[2])
 
 
-def _is_listed(path: str, patterns: tuple[str, ...]) -> bool:
+def is_listed(path: str, patterns: tuple[str, ...]) -> bool:
     """A pattern that matches a folder takes all that is in it, so a match of a start is enough."""
+    path = path.lower()
     # `[id].ts` is a file's name as often as it is a pattern.
     literal = (_trimmed(pattern).rstrip("/") for pattern in patterns if "[" in pattern)
     if any(f"/{name}/" in f"/{path}/" for name in literal):
@@ -82,7 +83,7 @@ def _is_listed(path: str, patterns: tuple[str, ...]) -> bool:
 @lru_cache(maxsize=8)
 def _matchers(patterns: tuple[str, ...]) -> list[re.Pattern[bytes]]:
     # The leading `**/` also makes a `!` plain text, so no pattern can take back another.
-    lines = filter(None, map(_trimmed, (*_PLACES, *patterns)))
+    lines = filter(None, map(_trimmed, patterns))
     globs = (f"**/{it}*" if it.endswith("/") else f"**/{it}" for it in _with_choices(lines))
     return [matcher for text in globs if (matcher := glob(_encoded(text)))]
 

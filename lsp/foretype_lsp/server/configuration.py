@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,11 @@ class Configuration:
         self._workspace = dig(initialize_params, "capabilities", "workspace")
         self._section: object = None
         self._last_good: Settings | None = None
+        self._refusal = ""  # why the latest settings are not in force
+        self._named_model = ""
+        self.chosen_model: str | None = None
         self._changed = asyncio.Event()
+        self._is_applied = asyncio.Event()
         self._asking: asyncio.Task[None] | None = None
         self._is_mute = False  # the editor has let a question go unanswered
         gate.expect_news()
@@ -70,9 +75,24 @@ class Configuration:
                 self._changed.clear()
                 applied = await asyncio.to_thread(_file_content)
                 await self._apply()
+                if not self._changed.is_set():
+                    self._is_applied.set()
                 await self._next_change(applied)
         finally:
             registering.cancel()
+
+    async def choose_model(self, model: str) -> None:
+        """Start on this model, whatever the settings name. Raises if they cannot be applied."""
+        await self._is_applied.wait()
+        self.set_chosen_model(model)
+        await self._is_applied.wait()
+        if self._refusal:
+            raise ForetypeError(self._refusal)
+
+    def set_chosen_model(self, model: str | None) -> None:
+        self.chosen_model = model
+        self._is_applied.clear()
+        self._changed.set()
 
     async def _next_change(self, applied: bytes | None) -> None:
         """Wait for news from the editor, or for a saved settings file, which no editor reports."""
@@ -128,11 +148,14 @@ class Configuration:
     async def _apply(self) -> None:
         try:
             settings = await asyncio.to_thread(self._load_settings)
-            settings = settings.updated(self._options, "initializationOptions", strict=False)
             # A client keeps keys of its own in the section, so unknown ones are no error.
-            settings = settings.updated(
-                self._section, "the editor's settings", from_user=False, strict=False
-            )
+            for values, source, from_user in (
+                (self._options, "initializationOptions", True),
+                (self._section, "the editor's settings", False),
+            ):
+                fallback = self._last_good or settings
+                settings = settings.updated(values, source, from_user=from_user, fallback=fallback)
+            settings = self._with_chosen_model(settings)
             _refuse_shadowed(settings.model)
         except ForetypeError as error:
             # The last good settings stay in force, but a new secret cannot wait.
@@ -140,15 +163,22 @@ class Configuration:
             if self._last_good:
                 patterns = tuple(dict.fromkeys(self._last_good.secret_files + patterns))
             self._tell_gate(patterns, "" if are_all else _DOUBT)
-            self._status.bad_setting(str(error) if are_all else f"{error} {_DOUBT}")
+            self._refusal = str(error) if are_all else f"{error} {_DOUBT}"
+            self._status.settings_refused(self._refusal)
             return
         for sentence in settings.ignored:
             if not (self._last_good and sentence in self._last_good.ignored):
                 self._status.log(sentence)
-        self._last_good = settings
+        self._last_good, self._refusal = settings, ""
         self._tell_gate(settings.secret_files, "")
         await self._host.apply(settings)
-        self._status.bad_setting("")
+        self._status.settings_applied(" ".join(settings.faults))
+
+    def _with_chosen_model(self, settings: Settings) -> Settings:
+        """The picker's choice holds until the settings name another model than they did."""
+        if settings.model != self._named_model:
+            self._named_model, self.chosen_model = settings.model, None
+        return replace(settings, model=self.chosen_model or settings.model)
 
     def _tell_gate(self, patterns: tuple[str, ...], doubt: str) -> None:
         is_waiting = self._asking and not self._is_mute

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import inspect
 import logging
 import os
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, cast
 
 import attrs
 from lsprotocol import converters, types
@@ -15,12 +16,18 @@ from pygls.io_ import StdoutWriter
 from pygls.protocol import JsonRPCProtocol
 from pygls.server import JsonRPCServer
 
+from foretype_inference.api import ForetypeError
 from foretype_inference.tasks import explain
 from foretype_lsp.server.framing import Refused, messages
 
 logger = logging.getLogger(__name__)
 
-SUGGESTION_METHODS = (types.TEXT_DOCUMENT_INLINE_COMPLETION, types.TEXT_DOCUMENT_COMPLETION)
+ALTERNATIVE = "foretype/alternative"
+SUGGESTION_METHODS = (
+    types.TEXT_DOCUMENT_INLINE_COMPLETION,
+    types.TEXT_DOCUMENT_COMPLETION,
+    ALTERNATIVE,
+)
 DOCUMENT_METHODS = (
     types.TEXT_DOCUMENT_DID_OPEN,
     types.TEXT_DOCUMENT_DID_CHANGE,
@@ -64,17 +71,36 @@ class _NextEditRequest:
     params: _NextEditParams
 
 
+@attrs.define
+class _AlternativeParams:
+    text_document: types.TextDocumentIdentifier
+    position: types.Position
+    context: types.InlineCompletionContext
+    shown: list[str] = attrs.Factory(list)
+
+
+@attrs.define
+class _AlternativeRequest:
+    id: int | str
+    method: str
+    jsonrpc: str
+    params: _AlternativeParams
+
+
+_OWN_TYPES = {
+    CURSOR: _CursorNotification,
+    NEXT_EDIT: _NextEditRequest,
+    ALTERNATIVE: _AlternativeRequest,
+}
+
+
 class _Protocol(JsonRPCProtocol):
     """Types what comes in. Results stay plain JSON, because a client may answer with null."""
 
     def get_message_type(self, method: str) -> type[Any] | None:
         if method in UNTYPED_METHODS:
             return None
-        if method == CURSOR:
-            return _CursorNotification
-        if method == NEXT_EDIT:
-            return _NextEditRequest
-        return types.METHOD_TO_TYPES.get(method, (None,))[0]
+        return _OWN_TYPES.get(method) or types.METHOD_TO_TYPES.get(method, (None,))[0]
 
     def receive(self, data: dict[str, Any]) -> None:
         """Raises if the message has not the form of its method."""
@@ -131,6 +157,18 @@ def _mend_numbers(value: Any) -> None:
             _mend_numbers(item)
 
 
+@contextlib.contextmanager
+def _as_request_failed() -> Iterator[None]:
+    try:
+        yield
+    except ForetypeError as error:
+        raise _RequestFailedError(str(error)) from None
+
+
+class _RequestFailedError(JsonRpcException):
+    CODE = types.LSPErrorCodes.RequestFailed.value
+
+
 class Connection(JsonRPCServer):
     """The link to one editor."""
 
@@ -143,7 +181,18 @@ class Connection(JsonRPCServer):
         self.on_refusal: Callable[[str, str | None], None] = lambda reason, uri: None
 
     def on(self, method: str, handler: Callable[[Any], object]) -> None:
-        self.protocol.fm.add_builtin_feature(method, handler)
+        """A ForetypeError from the handler is the request's error, in the same words."""
+
+        async def awaiting(params: Any) -> object:
+            with _as_request_failed():
+                return await cast(Awaitable[object], handler(params))
+
+        def calling(params: Any) -> object:
+            with _as_request_failed():
+                return handler(params)
+
+        is_async = inspect.iscoroutinefunction(handler)
+        self.protocol.fm.add_builtin_feature(method, awaiting if is_async else calling)
 
     def notify(self, method: str, params: object) -> None:
         with contextlib.suppress(BrokenPipeError):  # the end of stdin follows
@@ -199,8 +248,9 @@ class Connection(JsonRPCServer):
             logger.warning("%s", message.reason)
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        # Only the type, since the message may quote a document.
-        logger.warning("A message from the editor was not handled (%s).", type(error).__name__)
+        if not isinstance(error, _RequestFailedError):  # which the client has been told
+            # Only the type, since the message may quote a document.
+            logger.warning("A message from the editor was not handled (%s).", type(error).__name__)
 
 
 def _read_on_a_thread(

@@ -1,17 +1,12 @@
 """The language server: what each message from the editor does."""
 
 import asyncio
-import contextlib
 import gc
 import logging
 import os
-import re
 import sys
 import threading
-import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
 from lsprotocol import types
@@ -19,20 +14,21 @@ from lsprotocol import types
 from foretype_inference.api import ForetypeError
 from foretype_inference.tasks import keep_running, spawn
 from foretype_lsp import __version__
-from foretype_lsp.completion.completer import Suggestion
 from foretype_lsp.server.configuration import Configuration
 from foretype_lsp.server.connection import CURSOR, Connection, dig
-from foretype_lsp.server.idle import Idle
 from foretype_lsp.server.indexing import Indexing
+from foretype_lsp.server.model_choice import ModelChoice
 from foretype_lsp.server.model_host import BackendFactory, ModelHost
-from foretype_lsp.server.next_edits import NextEdits
+from foretype_lsp.server.next_edits import APPLIED, DISMISS, NextEdits
+from foretype_lsp.server.quiet import Quiet
 from foretype_lsp.server.status import Status
-from foretype_lsp.server.uris import Key, file_of, key
-from foretype_lsp.server.usage import USAGE, Usage
+from foretype_lsp.server.suggestions import Suggestions
+from foretype_lsp.server.uris import file_of, key
 from foretype_lsp.server.workspace import Workspace
 from foretype_lsp.settings import Settings
 
-LONGEST_WORD = 100
+FOCUS = "foretype/focus"
+SNOOZE, SNOOZE_MINUTES = "foretype.snooze", 15
 EXIT_SECONDS = 1.5
 
 
@@ -84,49 +80,50 @@ class Session:
     ) -> None:
         client = dig(params, "capabilities")
         self.was_shut_down = False
-        self._has_ghost_text = dig(client, "textDocument", "inlineCompletion") is not None
-        self._may_replace = dig(client, "experimental", "replaceClosers") is True
-        self._workspace = Workspace(params)
-        self._status = Status(connection, progress=bool(dig(client, "window", "workDoneProgress")))
-        self._host = ModelHost(make_backend, self._status, self._workspace.project)
-        self._indexing = Indexing(self._workspace.project, self._status)
-        self._next_edits = NextEdits(connection, self._workspace, client, self._status.warn)
-        self._config = Configuration(
-            connection,
-            self._host,
-            self._status,
-            self._workspace.project.gate,
-            self._switch,
-            load_settings,
-            params,
+        self._workspace = workspace = Workspace(params)
+        self._status = status = Status(connection, client)
+        self._quiet = Quiet(status.reconsider)
+        self._host = ModelHost(make_backend, status, workspace.project)
+        self._indexing = Indexing(workspace.project, status)
+        self._next_edits = NextEdits(connection, workspace, client, self._quiet, status.warn)
+        self._suggestions = Suggestions(
+            connection, params, workspace, self._host, status, self._quiet, self._next_edits
         )
+        gate = workspace.project.gate
+        self._config = Configuration(
+            connection, self._host, status, gate, self._switch, load_settings, params
+        )
+        ModelChoice(connection, self._config, self._host)
         self._following: list[asyncio.Task[None]] = []
-        self._pending: dict[Key, asyncio.Task[Suggestion]] = {}
-        self._idle = Idle(self._status.silence)
-        self._usage = Usage()
 
+        status.judge = self._judge
         connection.on_refusal = self._refused
         connection.on(types.INITIALIZED, self._initialized)
         connection.on(types.SHUTDOWN, self._shutdown)
         connection.on(types.WORKSPACE_DID_CHANGE_CONFIGURATION, self._config.changed)
         connection.on(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, self._folders_changed)
+        connection.on(types.WORKSPACE_EXECUTE_COMMAND, self._command)
         connection.on(types.TEXT_DOCUMENT_DID_SAVE, self._saved)
         for method, handler in (
             (types.TEXT_DOCUMENT_DID_OPEN, self._opened),
             (types.TEXT_DOCUMENT_DID_CHANGE, self._changed),
-            (types.TEXT_DOCUMENT_DID_CLOSE, self._workspace.close),
-            (types.NOTEBOOK_DOCUMENT_DID_OPEN, self._workspace.open_notebook),
-            (types.NOTEBOOK_DOCUMENT_DID_CHANGE, self._workspace.change_notebook),
-            (types.NOTEBOOK_DOCUMENT_DID_CLOSE, self._workspace.close_notebook),
+            (types.TEXT_DOCUMENT_DID_CLOSE, workspace.close),
+            (types.NOTEBOOK_DOCUMENT_DID_OPEN, workspace.open_notebook),
+            (types.NOTEBOOK_DOCUMENT_DID_CHANGE, workspace.change_notebook),
+            (types.NOTEBOOK_DOCUMENT_DID_CLOSE, workspace.close_notebook),
         ):
             connection.on(method, self._superseding(handler))
-        connection.on(types.TEXT_DOCUMENT_INLINE_COMPLETION, self._inline_completion)
-        connection.on(types.TEXT_DOCUMENT_COMPLETION, self._popup_completion)
-        connection.on(CURSOR, lambda at: self._prepare(at.text_document.uri, at.position))
-        connection.on(USAGE, lambda _: asdict(self._usage))
+        connection.on(CURSOR, self._rested)
+        connection.on(FOCUS, self._focused)
 
     def capabilities(self) -> types.ServerCapabilities:
         folders = types.WorkspaceFoldersServerCapabilities(True, change_notifications=True)
+        has_ghost_text = self._suggestions.has_ghost_text
+        # Our own plugins know these without being told.
+        for_others: dict[str, Any] = {
+            "code_action_provider": types.CodeActionOptions([types.CodeActionKind.QuickFix]),
+            "execute_command_provider": types.ExecuteCommandOptions([APPLIED, DISMISS, SNOOZE]),
+        }
         return types.ServerCapabilities(
             position_encoding=self._workspace.encoding_name,
             text_document_sync=types.TextDocumentSyncOptions(
@@ -136,37 +133,56 @@ class Session:
                 [types.NotebookDocumentFilterWithNotebook("*")]
             ),
             inline_completion_provider=types.InlineCompletionOptions(),
-            completion_provider=None if self._has_ghost_text else types.CompletionOptions(),
-            **self._next_edits.capabilities(),
+            completion_provider=None if has_ghost_text else types.CompletionOptions(),
+            **{} if self._next_edits.is_for_our_plugin else for_others,
             workspace=types.WorkspaceOptions(workspace_folders=folders),
         )
 
     async def close(self) -> None:
-        self._idle.stop()
         self._next_edits.stop()
-        tasks = [*self._pending.values(), *self._following]
-        for task in tasks:
+        for task in self._following:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(self._suggestions.close(), *self._following, return_exceptions=True)
         self._workspace.project.close()
         await self._host.close()
 
     def _initialized(self, _: object) -> None:
         self._following = self._following or [
-            keep_running(self._config.follow, self._status.bad_setting),
+            keep_running(self._config.follow, self._status.settings_refused),
             keep_running(self._workspace.project.follow_disk, self._status.warn),
             keep_running(self._indexing.run, self._indexing.failed),
+            spawn(self._suggestions.acceptance.keep_saving(), self._status.log),
         ]
 
     def _switch(self, settings: Settings) -> None:
         self._indexing.switch(settings.index)
         self._next_edits.switch(settings.next_edits)
+        self._quiet.follow(settings)
+
+    def _judge(self, uri: str | None) -> tuple[str, str]:
+        """Why a document gets no suggestions while the user types; and the mode, if it does."""
+        off = ""
+        if uri and self._workspace.is_open(uri):
+            try:
+                cursor = self._workspace.whole(uri)
+                off = self._workspace.project.gate.why_secret(cursor) or self._quiet.why_off(cursor)
+            except ForetypeError as error:
+                off = str(error)
+        return off or self._quiet.snoozed, self._quiet.why_not_automatic
+
+    def _command(self, params: types.ExecuteCommandParams) -> None:
+        if params.command == DISMISS:
+            self._next_edits.dismiss()
+        elif params.command == SNOOZE:
+            minutes = params.arguments[0] if params.arguments else SNOOZE_MINUTES
+            self._quiet.snooze(Settings().updated({"snooze": minutes}, "the command").snooze)
 
     def _refused(self, reason: str, uri: str | None) -> None:
-        self._status.warn(reason)
         if uri:
-            self._supersede(uri)
+            self._suggestions.supersede(uri)
             self._workspace.lose(uri, reason)
+            self._status.reconsider()
+        self._status.warn(reason)
 
     async def _shutdown(self, _: object) -> None:
         self.was_shut_down = True
@@ -177,9 +193,12 @@ class Session:
 
         def handle(params: Any) -> None:
             changed = getattr(params, "notebook_document", None) or params.text_document
-            self._supersede(changed.uri)
+            self._suggestions.supersede(changed.uri)
             self._next_edits.stop()
+            self._indexing.stay_awake()
             handler(params)
+            self._suggestions.edited(changed.uri)
+            self._status.reconsider()
 
         return handle
 
@@ -193,100 +212,18 @@ class Session:
     def _folders_changed(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
         self._workspace.change_folders(params)
         self._indexing.tell()
+        self._status.reconsider()
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         self._workspace.change(params)
         last = params.content_changes[-1] if params.content_changes else None
         if isinstance(last, types.TextDocumentContentChangePartial):
-            self._prepare(params.text_document.uri, end := self._workspace.end_of(last))
+            self._suggestions.prepare(params.text_document.uri, end := self._workspace.end_of(last))
             self._next_edits.changed(params.text_document.uri, end)
 
-    def _prepare(self, uri: str, position: types.Position) -> None:
-        async def prepare() -> None:
-            with contextlib.suppress(ForetypeError):  # a request there would say what is wrong
-                await self._host.prepare(self._workspace.cursor(uri, position, invoked=False)[0])
+    def _rested(self, params: types.TextDocumentPositionParams) -> None:
+        self._status.focus(params.text_document.uri, params.position)
+        self._suggestions.prepare(params.text_document.uri, params.position)
 
-        self._idle.start(prepare)
-
-    def _supersede(self, uri: str) -> None:
-        self._idle.stop()
-        self._indexing.stay_awake()
-        if task := self._pending.pop(self._workspace.owner(uri), None):
-            task.cancel()
-
-    async def _inline_completion(
-        self, params: types.InlineCompletionParams
-    ) -> list[types.InlineCompletionItem]:
-        invoked = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
-        uri, popup = params.text_document.uri, params.context.selected_completion_info
-        found = await self._suggest(uri, params.position, invoked=invoked, popup=popup)
-        if found is None:
-            return []
-        word, suggestion, at = found
-        text = suggestion.text
-        if popup:  # an editor shows only what has the selected item's range, and extends its text
-            return [
-                types.InlineCompletionItem(word + text, range=types.Range(popup.range.start, at))
-            ]
-        end = types.Position(at.line, at.character + suggestion.replaced)  # closers are ASCII
-        return [types.InlineCompletionItem(insert_text=text, range=types.Range(at, end))]
-
-    async def _popup_completion(self, params: types.CompletionParams) -> types.CompletionList:
-        """The same suggestion for a client without ghost text."""
-        items = []
-        # A popup reports typing as "invoked" too, so it is always held to the deadline.
-        if not self._has_ghost_text and (
-            found := await self._suggest(params.text_document.uri, params.position, invoked=False)
-        ):
-            # A popup filters on the word before the cursor, so the item must begin with it.
-            word, suggestion, at = found
-            width = len(self._workspace.encoding.to_units(word))
-            span = types.Range(types.Position(at.line, at.character - width), at)
-            edit = types.TextEdit(span, word + suggestion.text)
-            items.append(types.CompletionItem(edit.new_text.strip(), text_edit=edit))
-        return types.CompletionList(is_incomplete=True, items=items)
-
-    async def _suggest(
-        self,
-        uri: str,
-        position: types.Position,
-        *,
-        invoked: bool,
-        popup: types.SelectedCompletionInfo | None = None,
-    ) -> tuple[str, Suggestion, types.Position] | None:
-        """The word before the cursor, what to insert and its position; or None."""
-        start = time.perf_counter()
-        self._supersede(uri)
-        try:
-            cursor, position = self._workspace.cursor(uri, position, invoked=invoked, popup=popup)
-        except ForetypeError as error:
-            self._status.silence(str(error))
-            return None
-        if not invoked and self._next_edits.was_just_made(cursor):
-            return None  # ghost text here would take the Tab that is meant for the next edit
-        name = self._workspace.owner(uri)
-        cursor = replace(
-            cursor, may_replace=self._may_replace and self._has_ghost_text and not popup
-        )
-        task = self._pending[name] = spawn(self._host.suggest(cursor))
-        try:
-            await asyncio.wait([task])
-        finally:
-            task.cancel()  # matters if the client cancelled this request
-            superseded = self._pending.get(name) is not task
-            if not superseded:
-                del self._pending[name]
-        if superseded or task.cancelled():
-            return None
-        suggestion = task.result()
-        self._usage.count(suggestion, time.perf_counter() - start)
-        self._idle.start(partial(self._host.prepare, cursor))
-        self._status.silence(suggestion.reason)
-        if not suggestion.text:
-            return None
-        if self._has_ghost_text:
-            self._next_edits.stop()
-        if popup:
-            return popup.text[: len(popup.text) - len(cursor.selected)], suggestion, position
-        before = cursor.text[max(0, cursor.offset - LONGEST_WORD) : cursor.offset]
-        return re.split(r"\W", before)[-1], suggestion, position
+    def _focused(self, params: Any) -> None:
+        self._status.focus(uri if isinstance(uri := dig(params, "uri"), str) else None)

@@ -1,9 +1,9 @@
 """Keeps a backend running for the settings in force."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from foretype_inference.api import Backend, State, StateListener
+from foretype_inference.api import Backend, ModelInfo, State, StateListener
 from foretype_inference.tasks import explain, spawn
 from foretype_lsp.completion.completer import Completer, Suggestion
 from foretype_lsp.completion.context.project import Project
@@ -20,7 +20,8 @@ class ModelHost:
         self._make_backend = make_backend
         self._status = status
         self._project = project
-        self._settings = Settings()
+        self.settings = Settings()
+        self.info: ModelInfo | None = None
         self._learned = Learned(counts_file())
         self._backend: Backend | None = None
         self._completer: Completer | None = None
@@ -30,7 +31,7 @@ class ModelHost:
 
     async def apply(self, settings: Settings) -> None:
         """Use these settings, loading again only if they change the model or it had failed."""
-        old, self._settings = self._settings, settings
+        old, self.settings = self.settings, settings
         same = (old.backend, old.model_options()) == (settings.backend, settings.model_options())
         if self._backend is None or not same or self._state == "error":
             self._not_ready(State("loading", "Starting the model."))
@@ -43,13 +44,21 @@ class ModelHost:
             return
         self._completer = Completer(self._backend, settings, self._project, learned=self._learned)
 
-    async def suggest(self, cursor: Cursor) -> Suggestion:
-        """Never waits for a model to load, and never raises: a failure is a reason."""
+    async def loaded(self) -> None:
+        """Wait until the model is ready, or raise why it is not."""
+        if self._backend:
+            await self._backend.ready()
+
+    async def suggest(self, cursor: Cursor, quiet: str, shown: Sequence[str] | None) -> Suggestion:
+        """An alternative, if told what is `shown`. It never waits for a model to load, and never
+        raises: a failure is a reason."""
         cursor = await self._project.unmasked(cursor)
         if self._completer is None or self._state != "ready":
             return Suggestion()  # the status already says why
         try:
-            return await self._completer.complete(cursor)
+            if shown:
+                return await self._completer.alternative(cursor, shown)
+            return await self._completer.complete(cursor, quiet)
         except Exception as error:
             return Suggestion(reason=explain(error))
 
@@ -79,7 +88,7 @@ class ModelHost:
             self._not_ready(state)
 
     def _not_ready(self, state: State) -> None:
-        self._state = state.state
+        self._state, self.info = state.state, None
         self._loaded.clear()
         self._status.not_ready(state)
 
@@ -90,7 +99,7 @@ class ModelHost:
             except Exception as error:
                 self._not_ready(State("error", explain(error)))
             else:
-                self._state = "ready"
+                self._state, self.info = "ready", info
                 self._loaded.set()
                 self._status.ready(info)
 

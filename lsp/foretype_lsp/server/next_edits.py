@@ -18,6 +18,7 @@ from foretype_lsp.edits.propose import Proposal, is_sound, node_at, propose
 from foretype_lsp.history import Edit
 from foretype_lsp.server.connection import NEXT_EDIT, Connection, dig
 from foretype_lsp.server.idle import Idle
+from foretype_lsp.server.quiet import Quiet
 from foretype_lsp.server.uris import Key, key
 from foretype_lsp.server.workspace import Workspace
 
@@ -38,13 +39,19 @@ class _Offer:
 
 class NextEdits:
     def __init__(
-        self, connection: Connection, workspace: Workspace, client: Any, warn: Callable[[str], None]
+        self,
+        connection: Connection,
+        workspace: Workspace,
+        client: Any,
+        quiet: Quiet,
+        warn: Callable[[str], None],
     ) -> None:
         """`client` has the client's capabilities."""
         self._connection, self._workspace, self._project = connection, workspace, workspace.project
+        self._quiet = quiet
         self._is_on = True
-        self._is_ours = dig(client, "experimental", "nextEdits") is True
-        self._wants_hints = not self._is_ours and all(
+        self.is_for_our_plugin = dig(client, "experimental", "nextEdits") is True
+        self._wants_hints = not self.is_for_our_plugin and all(
             dig(client, "textDocument", it) is not None
             for it in ("publishDiagnostics", "codeAction")
         )
@@ -56,15 +63,6 @@ class NextEdits:
         self._idle = Idle(warn, HINT_SECONDS)
         connection.on(NEXT_EDIT, self._asked)
         connection.on(types.TEXT_DOCUMENT_CODE_ACTION, self._fixes)
-        connection.on(types.WORKSPACE_EXECUTE_COMMAND, self._command)
-
-    def capabilities(self) -> dict[str, Any]:
-        """Our own plugins need none."""
-        needed = {
-            "code_action_provider": types.CodeActionOptions([types.CodeActionKind.QuickFix]),
-            "execute_command_provider": types.ExecuteCommandOptions([APPLIED, DISMISS]),
-        }
-        return {} if self._is_ours else needed
 
     def was_just_made(self, cursor: Cursor) -> bool:
         """Whether the cursor is at the end of an offer, and nothing else has changed since."""
@@ -100,7 +98,7 @@ class NextEdits:
         if not (offer := await self._find(document.uri, params.position) if is_current else None):
             return {"edits": []}
         span, text = offer.range, offer.proposal.text
-        if not self._is_ours and self._workspace.encoding_name != "utf-16":
+        if not self.is_for_our_plugin and self._workspace.encoding_name != "utf-16":
             span, text = _in_whole_lines(offer)
         edit = {
             "text": text.replace("\n", offer.line_end),
@@ -116,6 +114,8 @@ class NextEdits:
         try:
             whole = await self._project.unmasked(workspace.cursor(uri, position, invoked=False)[0])
             if await self._project.gate.refusal(whole) or not self._is_on:
+                return None
+            if self._quiet.why_not_automatic or self._quiet.why_off(whole):
                 return None
             await workspace.edits.settled()
             cursor, version = workspace.in_cell(uri, position), workspace.version(uri)
@@ -141,8 +141,8 @@ class NextEdits:
                 return self._offers[-1]
         return None
 
-    def _command(self, params: types.ExecuteCommandParams) -> None:
-        if params.command == DISMISS and self._offers:
+    def dismiss(self) -> None:
+        if self._offers:
             offer = self._offers[-1]
             name, history = key(offer.uri), self._workspace.history
             history.dismiss(name, offer.proposal.start, offer.proposal.text)

@@ -1,139 +1,149 @@
 """What the user is told: `foretype/status`, and the standard messages for other clients."""
 
-import asyncio
-import contextlib
 import logging
-import uuid
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from foretype_inference.api import ModelInfo, State
-from foretype_inference.tasks import spawn
 from foretype_lsp.index.indexer import Report
-from foretype_lsp.server.connection import Connection
+from foretype_lsp.server.connection import Connection, dig
+from foretype_lsp.server.work_done import WorkDone
 
 logger = logging.getLogger(__name__)
 
 STATUS = "foretype/status"
+_STARTING = State("loading", "Starting.")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All that the status is derived from."""
+
+    engine: State = _STARTING
+    info: ModelInfo | None = None
+    index: Report | None = None
+    bad_settings: str = ""  # why the latest are not in force
+    bad_value: str = ""  # the others are
+    uri: str | None = None  # of the document in front of the user
+    off: str = ""  # why it gets no suggestions while the user types
+    mode: str = ""  # a remark on the settings
+    is_waiting: bool = False  # for a request by hand
+    silence: str = ""  # why the last request at this place showed nothing
+
+
+def describe(facts: Facts, *, tells_off: bool) -> dict[str, Any]:
+    """The one status. Only a client that `tells_off` from ready gets that state."""
+    engine, index = facts.engine, facts.index
+    status: dict[str, Any] = {"state": engine.state, "message": engine.message}
+    if engine.fraction is not None:
+        status["fraction"] = round(engine.fraction, 2)
+    is_ready = status["state"] == "ready"
+    if is_ready and facts.info:
+        status["info"] = asdict(facts.info)
+        remarks = (facts.mode, index.message if index else "", status["message"])
+        status["message"] = facts.silence or facts.off or " ".join(filter(None, remarks))
+        status |= {"reason": facts.silence} if facts.silence else {}
+        status |= {"waiting": True} if facts.is_waiting else {}
+        if tells_off:
+            status |= {"uri": facts.uri} if facts.uri else {}
+            status |= {"state": "off", "message": facts.off} if facts.off else {}
+    if facts.bad_settings or (facts.bad_value and is_ready):
+        status |= {"state": "error", "message": facts.bad_settings or facts.bad_value}
+    elif facts.bad_value:
+        status["message"] = f"{status['message'].removesuffix('.')}. {facts.bad_value}"
+    if index and (is_ready or index.state == "indexing"):
+        told = asdict(index).items()
+        status["index"] = {key: it for key, it in told if key != "changes" and it is not None}
+    return status
 
 
 class Status:
-    """Folds the backend's state, a bad setting and the last silence into one status."""
+    """Gathers the facts, and sends the status whenever they change it."""
 
-    def __init__(self, connection: Connection, *, progress: bool) -> None:
+    def __init__(self, connection: Connection, client: Any) -> None:
+        """`client` has the client's capabilities."""
+        # For a document's address or None: why it is off, and a remark on the settings.
+        self.judge: Callable[[str | None], tuple[str, str]] = lambda uri: ("", "")
         self._connection = connection
-        self._progress = _Progress(connection) if progress else None
-        self._index_progress = _Progress(connection) if progress else None
-        self._index: Report | None = None
-        self._state = State("loading", "Starting.")
-        self._info: ModelInfo | None = None
-        self._bad_setting = ""
-        self._silence = ""
-        self._sent: dict[str, object] = {}
+        self._is_ours = dig(client, "experimental", "fileStatus") is True
+        has_progress = dig(client, "window", "workDoneProgress") and not self._is_ours
+        self._loading = WorkDone(connection) if has_progress else None
+        self._indexing = WorkDone(connection) if has_progress else None
+        self._facts = Facts()
+        self._position: types.Position | None = None  # that the silence is about
+        self._sent: dict[str, Any] = {}
         self._shown_error = ""
 
     def not_ready(self, state: State) -> None:
-        self._state, self._info, self._silence = state, None, ""
-        self._publish()
+        self._learn(engine=state, info=None, silence="")
 
     def ready(self, info: ModelInfo) -> None:
         loaded = f"{info.model} on {info.device} ({info.kernels} kernels, {info.weights} weights)."
-        self._state, self._info = State("ready", " ".join([loaded, *info.notes])), info
-        self._publish()
+        self._learn(engine=State("ready", " ".join([loaded, *info.notes])), info=info)
 
     def index(self, report: Report) -> None:
-        self._index = report
-        if self._index_progress:
+        if self._indexing:
             is_busy = report.state == "indexing"
-            self._index_progress.show(
-                State("loading" if is_busy else "ready", report.message, report.fraction)
-            )
-        self._publish()
+            self._indexing.show(is_busy, report.message, report.fraction)
+        self._learn(index=report)
 
-    def bad_setting(self, cause: str) -> None:
-        """Show an error until this is called again with no cause."""
-        self._bad_setting = cause
-        self._publish()
+    def settings_refused(self, cause: str) -> None:
+        self._learn(bad_settings=cause)
+
+    def settings_applied(self, bad_value: str) -> None:
+        self._learn(bad_settings="", bad_value=bad_value)
+
+    def focus(self, uri: str | None, position: types.Position | None = None) -> None:
+        """The user is here. What was said of another place no longer holds."""
+        if uri != self._facts.uri or position not in (None, self._position):
+            self._position = position
+            self._judge(uri, silence="")
+
+    def reconsider(self) -> None:
+        """A document or a setting has changed."""
+        self._judge(self._facts.uri, silence="")
+
+    def waiting(self, is_waiting: bool) -> None:
+        self._learn(is_waiting=is_waiting, **{"silence": ""} if is_waiting else {})
 
     def silence(self, reason: str) -> None:
         """Say why the last request showed nothing; no reason means that it showed something."""
-        if reason != self._silence:
-            self._silence = reason
-            self._publish()
+        self._learn(silence=reason, is_waiting=False)
 
     def warn(self, message: str) -> None:
         """Tell of something that was refused, while all else goes on."""
-        if message != self._silence:
+        if message != self._facts.silence:
             logger.warning("%s", message)
             self.log(message)
-        self.silence(message)
+        self._learn(silence=message)
 
     def log(self, message: str) -> None:
         params = types.LogMessageParams(types.MessageType.Info, message)
         self._connection.notify(types.WINDOW_LOG_MESSAGE, params)
 
-    def _publish(self) -> None:
-        state = State("error", self._bad_setting) if self._bad_setting else self._state
-        params: dict[str, object] = {"state": state.state, "message": state.message}
-        if state.fraction is not None:
-            params["fraction"] = round(state.fraction, 2)
-        if state.state == "ready" and self._info:
-            params["info"] = asdict(self._info)
-            if self._silence:
-                params.update(message=self._silence, reason=self._silence)
-            elif self._index and self._index.message:
-                params["message"] = f"{self._index.message} {state.message}"
-        if self._index and (state.state == "ready" or self._index.state == "indexing"):
-            told = asdict(self._index).items()
-            params["index"] = {key: it for key, it in told if key != "changes" and it is not None}
-        if params == self._sent:
+    def _judge(self, uri: str | None, **news: Any) -> None:
+        off, mode = self.judge(uri)
+        self._learn(uri=uri, off=off, mode=mode, **news)
+
+    def _learn(self, **news: Any) -> None:
+        if all(getattr(self._facts, name) == value for name, value in news.items()):
             return
-        self._sent = params
-        self._connection.notify(STATUS, params)
-        if self._progress:
-            self._progress.show(state)
-        if state.state == "ready":
+        self._facts = replace(self._facts, **news)
+        if (status := describe(self._facts, tells_off=self._is_ours)) == self._sent:
+            return
+        self._sent, state, message = status, status["state"], status["message"]
+        self._connection.notify(STATUS, status)
+        if self._loading:
+            self._loading.show(state == "loading", message, status.get("fraction"))
+        if state in ("ready", "off"):
             self._shown_error = ""
-        elif state.state == "error" and state.message != self._shown_error:
+        elif state == "error" and message != self._shown_error:
             # Retries that fail in the same way interrupt the user only once.
-            self._shown_error = state.message
-            logger.error("%s", state.message)
-            shown = types.ShowMessageParams(types.MessageType.Error, f"Foretype: {state.message}")
-            self._connection.notify(types.WINDOW_SHOW_MESSAGE, shown)
-
-
-class _Progress:
-    """One work-done progress for each stretch of loading."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._state = State("loading", "")
-        self._token: str | None = None
-        self._creating: asyncio.Task[None] | None = None
-
-    def show(self, state: State) -> None:
-        self._state = state
-        if self._token is None:
-            if state.state == "loading" and (self._creating is None or self._creating.done()):
-                self._creating = spawn(self._create())
-        elif state.state == "loading":
-            percentage = None if state.fraction is None else round(state.fraction * 100)
-            self._send(types.WorkDoneProgressReport(message=state.message, percentage=percentage))
-        else:
-            self._send(types.WorkDoneProgressEnd(message=state.message))
-            self._token = None
-
-    async def _create(self) -> None:
-        token = str(uuid.uuid4())
-        with contextlib.suppress(JsonRpcException):
-            params = types.WorkDoneProgressCreateParams(token)
-            await self._connection.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, params)
-            self._token = token
-            self._send(types.WorkDoneProgressBegin(title="Foretype", percentage=0))
-            self.show(self._state)
-
-    def _send(self, value: object) -> None:
-        assert self._token
-        self._connection.notify(types.PROGRESS, types.ProgressParams(self._token, value))
+            self._shown_error = message
+            logger.error("%s", message)
+            if not self._is_ours:  # ours show it themselves, and take it back once it is mended
+                shown = types.ShowMessageParams(types.MessageType.Error, f"Foretype: {message}")
+                self._connection.notify(types.WINDOW_SHOW_MESSAGE, shown)

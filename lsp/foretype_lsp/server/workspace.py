@@ -150,6 +150,13 @@ class Workspace:
             owner,
         ), position
 
+    def whole(self, uri: str) -> Cursor:
+        """A cursor at the document's start, for what does not depend on a place."""
+        return self.cursor(uri, types.Position(0, 0), invoked=False)[0]
+
+    def is_open(self, uri: str) -> bool:
+        return key(uri) in self._documents or key(uri) in self._lost
+
     def version(self, uri: str) -> int:
         document = self._documents.get(key(uri))
         return -1 if document is None else document.version

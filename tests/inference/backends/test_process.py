@@ -16,6 +16,7 @@ from support.scripted_worker import COMMAND
 async def start(monkeypatch):
     """Makes a backend, and the queue of the states that it reports."""
     monkeypatch.setattr(process, "FIRST_DELAY", 0.01)
+    monkeypatch.setattr(process, "SAME_FAILURE_DELAY", 0.03)
     backends = []
 
     def start(model="fine", command=COMMAND):
@@ -73,8 +74,11 @@ async def test_a_load_error_is_reported_once_and_retried_until_it_passes(start, 
     with pytest.raises(ForetypeError, match="No such model"):
         await backend.ready()
     assert (await until(states, "error"))[-1].message == "No such model."
+    failed = backend._worker
+    while backend._worker is failed:
+        await asyncio.sleep(0.01)
     (tmp_path / "model").touch()
-    assert (await until(states, "ready"))[0].state == "loading"
+    assert len(await until(states, "ready")) == 1  # the error stood through the retries
     assert (await ask(backend, "x"))[1].text == "x"
 
 
@@ -88,11 +92,11 @@ async def test_restarts_back_off_up_to_a_limit(start, monkeypatch):
         return await sleep(0)
 
     monkeypatch.setattr(asyncio, "sleep", record)
-    monkeypatch.setattr(process, "LONGEST_DELAY", 0.05)
+    monkeypatch.setattr(process, "LONGEST_DELAY", 0.1)
     backend, _ = start(command=(sys.executable, "-c", "raise SystemExit(3)"))
     with pytest.raises(ForetypeError, match="exit status 3"):
         await backend.ready()
-    assert [await delays.get() for _ in range(5)] == [0.01, 0.02, 0.04, 0.05, 0.05]
+    assert [await delays.get() for _ in range(5)] == [0.01, 0.03, 0.06, 0.1, 0.1]
 
 
 @pytest.mark.parametrize(

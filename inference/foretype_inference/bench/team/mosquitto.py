@@ -17,7 +17,8 @@ _OPEN = "listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n
 
 def find_mosquitto() -> str:
     # Debian keeps it in a folder that is only on root's PATH.
-    if found := shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])):
+    found = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+    if found and Path(found).is_absolute():  # Windows looks in the current folder first
         return found
     raise ForetypeError("This needs the program mosquitto, which is not installed.")
 
