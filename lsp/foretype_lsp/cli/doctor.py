@@ -79,6 +79,7 @@ def _facts(checkup: "Checkup") -> Facts:
                 "place": str(client.place),
                 "python": client.python,
                 "points_here": client.python and places.is_this_python(client.python),
+                "note": client.note or None,
             }
             for client in checkup.clients
         ],
@@ -148,5 +149,7 @@ def _editor_rows(facts: Facts) -> Iterator[tuple[str, str]]:
         starts = editor["python"] or "a command of your own"
         starts = "this installation" if editor["points_here"] else starts
         yield editor["editor"], f"starts {starts} ({editor['place']})"
+    for note in dict.fromkeys(editor["note"] for editor in facts["editors"] if editor["note"]):
+        yield "note", note
     if not facts["editors"]:
-        yield "none set up", "run `foretype setup vscode`, `nvim` or `jetbrains`"
+        yield "none set up", "`foretype setup --help` lists the editors"

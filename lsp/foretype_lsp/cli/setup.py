@@ -16,18 +16,27 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
         "code-insiders, codium, cursor and code-server)",
     )
     editors.add_parser("nvim", help="install the plugin in Neovim")
+    editors.add_parser("vim", help="install the plugin in Vim 9")
+    editors.add_parser("emacs", help="install the package in Emacs")
+    editors.add_parser("helix", help="add the server to Helix's languages.toml")
     editors.add_parser("jetbrains", help="write a template for the LSP4IJ plugin")
     parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> int:
-    from foretype_lsp.installation import jetbrains, nvim, vscode
+    from foretype_lsp.installation import emacs, helix, jetbrains, nvim, vim, vscode
 
     match args.editor:
         case "vscode":
             steps = vscode.set_up(args.command)
         case "nvim":
             steps = nvim.set_up()
+        case "vim":
+            steps = vim.set_up()
+        case "emacs":
+            steps = emacs.set_up()
+        case "helix":
+            steps = helix.set_up()
         case _:
             steps = jetbrains.set_up()
     try:

@@ -10,7 +10,7 @@ from typing import Any
 
 from foretype_inference import nvidia
 from foretype_inference.api import Backend, ForetypeError, ModelOptions
-from foretype_lsp.installation import jetbrains, nvim, places, vscode
+from foretype_lsp.installation import emacs, helix, jetbrains, nvim, places, vim, vscode
 from foretype_lsp.installation.places import Client
 from foretype_lsp.installation.trial import Trial
 from foretype_lsp.settings import Settings, user_file, user_values
@@ -54,12 +54,15 @@ class Checkup:
                     self.settings = self.settings.updated({key: value}, source)
 
     def find_editors(self) -> None:
-        for name, editor in (("vscode", vscode), ("nvim", nvim), ("jetbrains", jetbrains)):
+        for editor in (vscode, nvim, vim, emacs, helix, jetbrains):
+            name = editor.__name__.rpartition(".")[2]
             with self._noting(f"Mend that, then run `foretype setup {name}`."):
                 found = list(editor.clients())
                 self.clients += found
-                if editor is nvim and found and (sentence := nvim.too_old()):
-                    self.problems.append(Problem(sentence, "Install a later Neovim."))
+                if found and editor in (nvim, vim, emacs) and (sentence := editor.too_old()):
+                    self.problems.append(
+                        Problem(sentence, f"Install a build of {found[0].editor} that can run it.")
+                    )
         for client in self.clients:
             if fault := _fault_of(client):
                 self.problems.append(Problem(f"{client.editor} {fault}.", client.remedy))

@@ -19,6 +19,11 @@ _SERVERS = "options/UserDefinedLanguageServerSettings.xml"
 _ARGUMENTS = " ".join((*places.ARGUMENTS, "serve"))
 # LSP4IJ has no escape for a double quote, and the IDE expands $macros$, so a shell spells those.
 _IN_SHELL = {"'": r"'\''", '"': r"'`printf '\042'`'", "$": r"'`printf '\044'`'"}
+_RIVALS = (
+    "The IDE asks only the first inline provider that is on. In Settings > Editor > General > "
+    'Inline Completion, clear "Enable local Full Line completion suggestions" and "Enable cloud '
+    'completion suggestions", and switch off any other completion plugin, such as Copilot.'
+)
 
 
 def set_up() -> Iterator[str]:
@@ -27,11 +32,13 @@ def set_up() -> Iterator[str]:
     template["programArgs"] = {"default": command_line(places.python())}
     files = {**sources, _TEMPLATE: json.dumps(template, indent=2).encode() + b"\n"}
     yield from write_folder(_folder(), files)
+    folder = places.real(_folder())
     yield f"It starts {places.python()}"
     yield "In the IDE (2024.2 or later):"
     yield "1. Install LSP4IJ 0.20 or later from Settings > Plugins."
     yield "2. In Settings > Languages & Frameworks > Language Servers, press +."
-    yield f'3. As the template, choose "Import from custom template..." and then {_folder()}'
+    yield f'3. As the template, choose "Import from custom template..." and then {folder}'
+    yield f"4. {_RIVALS}"
 
 
 def command_line(python: str) -> str:
@@ -46,7 +53,7 @@ def clients() -> Iterator[Client]:
     """An IDE keeps its own copy of the command, so the template counts only until one has it."""
     remedy = "Run `foretype setup jetbrains`, then import the template in place of the old server."
     imported = [
-        Client(ide.name, ide / _SERVERS, _python_in(command), remedy)
+        Client(ide.name, ide / _SERVERS, _python_in(command), remedy, note=_RIVALS)
         for ide in _ides()
         for command in _commands(ide / _SERVERS)
         if "foretype" in command
@@ -57,8 +64,8 @@ def clients() -> Iterator[Client]:
         with suppress(OSError, ValueError, LookupError, TypeError):
             template = json.loads((_folder() / _TEMPLATE).read_bytes())
             python = _python_in(template["programArgs"]["default"])
-        editor = "JetBrains template (not imported yet)"
-        yield Client(editor, _folder(), python, "Run `foretype setup jetbrains`.")
+        editor, remedy = "JetBrains template (not imported yet)", "Run `foretype setup jetbrains`."
+        yield Client(editor, places.real(_folder()), python, remedy, note=_RIVALS)
 
 
 def _folder() -> Path:

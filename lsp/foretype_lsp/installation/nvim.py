@@ -2,13 +2,11 @@
 
 import os
 import re
-import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from foretype_lsp.installation import places
+from foretype_lsp.installation import places, programs
 from foretype_lsp.installation.own_folder import differs, is_ours, write_folder
 from foretype_lsp.installation.places import Client
 
@@ -40,6 +38,7 @@ def set_up() -> Iterator[str]:
     installation = os.fsencode(f"return {{ cmd = {{ {words} }} }}\n")
     yield from write_folder(plugin_folder(), {**_plugin(), _INSTALLATION: installation})
     yield from write_folder(_site() / "plugin/foretype", {"load.lua": _LOADER})
+    places.check_visible(plugin_folder())
     yield f"It starts {places.python()}"
     yield too_old() or "Start Neovim and type in any file; Tab accepts. See `:help foretype`."
 
@@ -70,17 +69,7 @@ def _site() -> Path:
 
 
 def too_old() -> str:
-    """A sentence if the Neovim on PATH cannot run the plugin."""
-    if program := shutil.which("nvim"):
-        said = subprocess.run(
-            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30
-        )
-        match = re.match(rb"NVIM v(\d+)\.(\d+)", said.stdout)
-        if match and (version := (int(match[1]), int(match[2]))) < OLDEST:
-            return "{} is Neovim {}.{}, and the plugin needs {}.{} or later.".format(
-                program, *version, *OLDEST
-            )
-    return ""
+    return programs.too_old("nvim", "Neovim", r"NVIM v(\d+)\.(\d+)", OLDEST)
 
 
 def _plugin() -> dict[str, bytes]:

@@ -42,7 +42,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> Iterator[str]:
             continue
         changed.append(name)
         if old is not None and _digest(old) != written.get(name):
-            yield f"Kept your changed {name} as {path.rename(_spare_name(path))}"
+            yield f"Kept your changed {name} as {path.rename(spare_name(path))}"
         path.unlink(missing_ok=True)
         if name in files:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -69,6 +69,6 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _spare_name(path: Path) -> Path:
+def spare_name(path: Path) -> Path:
     names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
     return next(name for name in names if not name.exists())

@@ -1,5 +1,6 @@
 """Where this installation's Python and its editor clients are."""
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,11 +25,32 @@ class Client:
     python: str | None  # that it starts; None if it names none
     remedy: str  # what points it at this installation
     outdated: bool = False
+    note: str = ""  # what may be wrong, and cannot be seen from here
 
 
 def python() -> str:
     """Never resolved: a virtual environment's link leads to a Python without Foretype."""
-    return str(Path(sys.executable).absolute())
+    program = Path(sys.executable).absolute()
+    return str(real(program.parent) / program.name)
+
+
+def real(path: Path) -> Path:
+    """As other programs see it: Windows redirects what the Store's Python writes under AppData."""
+    resolved = Path(os.path.realpath(path))
+    return resolved if "LocalCache" in resolved.parts and "LocalCache" not in path.parts else path
+
+
+def check_visible(path: Path) -> None:
+    """For a place that the editor chooses, so that no other path can be handed to it."""
+    if real(path) != path:
+        raise ForetypeError(
+            f"Windows hides {path} from the editor, because this Python is from the Microsoft "
+            f"Store; copy {real(path)} there, or install Foretype with another Python."
+        )
+
+
+def xdg_config(home: Path) -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config").expanduser()
 
 
 def is_this_python(other: str) -> bool:

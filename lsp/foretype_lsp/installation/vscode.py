@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from typing import Any
 from platformdirs import user_data_path
 
 from foretype_inference.api import ForetypeError
-from foretype_lsp.installation import places, vsix
+from foretype_lsp.installation import places, programs, vsix
 from foretype_lsp.installation.own_folder import write_folder
 from foretype_lsp.installation.places import Client
 
@@ -40,6 +39,7 @@ def set_up(command: str | None) -> Iterator[str]:
         raise ForetypeError(f"There is no command {command!r}; give its name on PATH, or its path.")
     folder = places.data_folder() / "vscode"
     yield from write_folder(folder, {vsix.NAME: vsix.pointing_here()})
+    folder = places.real(folder)
     if not found:
         yield f"It is not installed yet, as none of {', '.join(EDITORS)} is on PATH."
         yield f'In the editor, run "Extensions: Install from VSIX..." on {folder / vsix.NAME}'
@@ -53,11 +53,11 @@ def set_up(command: str | None) -> Iterator[str]:
 
 
 def _program(name: str) -> Path | None:
-    found = shutil.which(Path(name).expanduser() if name.startswith("~/") else name)
+    found = programs.find(str(Path(name).expanduser()) if name.startswith("~/") else name)
     if not found and sys.platform == "darwin" and name in EDITORS:  # PATH lacks it by default
         tools = f"/Applications/{EDITORS[name][0]}.app/Contents/Resources/app/bin"
-        found = shutil.which(name, path=tools) or shutil.which("code", path=tools)
-    return Path(found).absolute() if found else None
+        found = programs.find(name, [tools]) or programs.find("code", [tools])
+    return found
 
 
 def _install(program: Path, folder: Path) -> None:

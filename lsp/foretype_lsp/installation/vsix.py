@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.folders import cache_folder
-from foretype_lsp.installation import places
+from foretype_lsp.installation import places, programs
 
 _BUILD_SECONDS = 900
 NAME = "foretype.vsix"
@@ -51,7 +50,7 @@ def _package() -> Path:
 
 
 def _build(sources: dict[str, bytes], target: Path) -> None:
-    npm = shutil.which("npm")
+    npm = programs.find("npm")
     if not npm:
         raise ForetypeError(
             "This installation has only the extension's sources, and building them needs npm; "
@@ -67,7 +66,7 @@ def _build(sources: dict[str, bytes], target: Path) -> None:
         for step in (["ci", "--include=dev"], ["run", "package"]):
             done = subprocess.run(
                 [npm, *step],
-                cwd=folder,
+                cwd=places.real(Path(folder)),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -17,8 +17,8 @@ def user(tmp_path):
 def release(user, tmp_path, monkeypatch):
     """For `main` in this process: the user's home, and clients laid out as in a release wheel."""
     bundled = tmp_path / "bundled"
-    shutil.copytree(places.client_folder("nvim"), bundled / "nvim")
-    shutil.copytree(places.client_folder("jetbrains"), bundled / "jetbrains")
+    for editor in ("nvim", "vim", "emacs", "jetbrains"):
+        shutil.copytree(places.client_folder(editor), bundled / editor)
     (bundled / "vscode").mkdir()
     manifest = """{"name": "foretype", "publisher": "foretype", "version": "1.2.3",
         "engines": {"vscode": "^1.91.0"}}"""

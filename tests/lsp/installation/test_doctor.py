@@ -108,7 +108,7 @@ def test_a_password_is_not_shown(doctor):
     assert "me:secret" not in json.dumps(facts)
 
 
-@pytest.mark.parametrize("editor", ["vscode", "nvim", "jetbrains"])
+@pytest.mark.parametrize("editor", ["vscode", "nvim", "vim", "emacs", "helix", "jetbrains"])
 def test_a_client_that_starts_another_python(editor, user, doctor, monkeypatch):
     # Stands in for the editor, which unpacks the package.
     unpack = f"""'{sys.base_prefix}/bin/python3' -m zipfile -e "$2" "$HOME/.cursor/extensions"
@@ -116,6 +116,7 @@ def test_a_client_that_starts_another_python(editor, user, doctor, monkeypatch):
         /bin/rm -rf foretype.*; /bin/mv extension foretype.foretype-1.2.3
         echo '[{{"relativeLocation": "foretype.foretype-1.2.3"}}]' > extensions.json"""
     user.add_program("cursor", unpack)
+    user.add_program("hx", r"printf 'Configured language servers:\n  ✓ ty: /ty\n'")
     venv.create(other := user.home / "other", symlinks=True)  # a link to the same base as ours
     with monkeypatch.context() as patch:
         patch.setattr("sys.executable", str(other / "bin/python"))
@@ -138,6 +139,12 @@ def test_an_old_plugin_and_an_old_neovim(user, release, doctor):
     editor, plugin = messages(doctor())
     assert "is Neovim 0.9, and the plugin needs 0.12" in editor
     assert "another version" in plugin
+
+
+def test_it_says_what_to_switch_off_in_a_jetbrains_ide(doctor, capsys):
+    for command_line in (["setup", "jetbrains"], ["doctor"]):
+        assert main(command_line) == 0
+        assert '"Enable local Full Line completion suggestions"' in capsys.readouterr().out
 
 
 def test_the_command_that_a_jetbrains_ide_keeps(user, doctor):

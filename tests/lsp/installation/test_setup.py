@@ -28,7 +28,7 @@ def setup(release, capsys):
     return setup
 
 
-@pytest.mark.parametrize("editor", ["vscode", "nvim", "jetbrains"])
+@pytest.mark.parametrize("editor", ["vscode", "nvim", "vim", "emacs", "jetbrains"])
 def test_a_second_run_changes_nothing(editor, user, setup):
     before = user.files()
     assert f"Wrote {user.home}" in setup(editor)
