@@ -54,7 +54,7 @@ def test_lsp4j_gets_a_suggestion_from_the_command(class_path, smollm2, tmp_path)
     java = (program("java"), "-XX:TieredStopAtLevel=1", "-cp", class_path, client)
     seen = json.loads(user.run(*java, template.parent, file, LC_ALL="C.UTF-8").stdout)
 
-    assert seen.pop("loaded").startswith(str(smollm2))
+    assert str(smollm2) in seen.pop("loaded")  # the index may speak first
     [item] = seen.pop("items")
     cursor = {"line": 2, "character": len(BEFORE.splitlines()[-1].encode("utf-16-le")) // 2 + 1}
     assert item["range"] == {"start": cursor, "end": cursor}, "LSP4IJ mishandles any other range"
