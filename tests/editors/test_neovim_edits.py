@@ -92,3 +92,17 @@ def test_ghost_text_wins(tmp_path):
         assert labels(editor) == []
         editor.type("<Tab><Esc>")
         editor.wait_for(lambda: labels(editor), ["Tab jumps ↓ line 2", "amount_due"])
+
+
+def test_an_accepted_name_brings_its_one_import(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "tax.py").write_text("def levy():\n    return 2\n")
+    with running_editor(tmp_path) as editor:
+        editor.start("levy()\n")
+        open_file(editor, "a.py", "import os\n\nx = 1\n")
+        editor.wait_for(lambda: editor.status().get("index", {}).get("state"), "ready")
+        editor.type_and_see("Goy = ", "levy()")
+        editor.type("<Tab>")
+        editor.wait_for(lambda: "Tab imports: from tax import levy" in labels(editor))
+        editor.type("<Tab>!")
+        assert editor.text() == "import os\nfrom tax import levy\n\nx = 1\ny = levy()!"

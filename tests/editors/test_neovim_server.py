@@ -158,7 +158,7 @@ def test_silence_has_a_reason(editor):
         editor.messages, ["Foretype: This file may hold secrets, so it gets no suggestions."]
     )
     editor.type("<Esc>")
-    assert "OK Server: ready." in health(editor)
+    assert "OK Server: " in health(editor)
 
 
 def test_a_missing_server_names_the_remedy_once(editor):
@@ -175,20 +175,92 @@ def test_a_missing_server_names_the_remedy_once(editor):
 def test_a_server_that_fails_at_once_leaves_its_cause_in_the_log(editor):
     editor.setup(cmd=[sys.executable, "-m", "no_such_module"])
     editor.wait_for_state("error")
-    assert "exit code 1. Try :Foretype restart" in editor.status()["message"]
+    assert "stopped with exit code 1" in editor.status()["message"]
     editor.command("Foretype log")
     assert "No module named no_such_module" in editor.text()
 
 
-def test_a_crashed_server_can_be_restarted(editor):
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("kill", "signal 9"), ("suspend", "stopped answering")]
+)
+def test_a_dead_or_frozen_server_comes_back_by_itself(editor, fault, cause):
     editor.start()
     [server] = psutil.Process(editor.nvim.funcs.getpid()).children()
-    server.kill()
-    editor.wait_for_state("error")
-    assert ":Foretype restart" in str(editor.messages())
-    editor.type("ox = 1<Esc>:Foretype restart<CR>")
+    getattr(server, fault)()
+    editor.lua("require('foretype.pulse').TICK_MS = 20")
+    editor.wait_for(lambda: cause in str(editor.messages()))
+    editor.lua("require('foretype.pulse').TICK_MS = 3000")
+    editor.type("ox = 1<Esc>")
     editor.type_and_see("oy = ", "answer()")
     assert editor.records("request")[-1]["prefix"] == "import os\nx = 1\ny = "
+    assert not server.is_running()
+    assert len(editor.messages()) == 1
+
+
+def test_restarts_back_off_behind_one_steady_error(editor):
+    editor.lua(
+        """
+        delays, states = {}, {}
+        local defer = vim.defer_fn
+        vim.defer_fn = function(work, delay)
+          if delay >= 500 and #delays < 9 then table.insert(delays, delay); return defer(work, 0) end
+          return defer(work, delay)
+        end
+        vim.api.nvim_create_autocmd('User', { pattern = 'ForetypeStatus', callback = function()
+          table.insert(states, require('foretype').status().state)
+        end })
+        """
+    )
+    editor.setup(cmd=["sh", "-c", "read line; exit 3"])
+    editor.wait_for(lambda: editor.lua("return #delays"), 9)
+    assert editor.lua("return delays") == [500 * 2**n for n in range(7)] + [60_000] * 2
+    assert set(editor.lua("return states")[1:]) == {"error"}
+    assert len(editor.messages()) == 1
+
+
+def test_a_wrong_model_is_mended_from_the_list(editor, tmp_path):
+    def model():
+        return editor.status().get("info", {}).get("model")
+
+    (settings := tmp_path / "config.toml").write_text('model = "broken"\n')
+    editor.lua("vim.env.FORETYPE_CONFIG = ...", str(settings))
+    editor.setup(cmd=SCRIPTED)
+    editor.wait_for(editor.messages, ["Foretype: The checkpoint is damaged."])
+    editor.lua(
+        """
+        vim.ui.select = function(models, how, choose)
+          for _, it in ipairs(models) do
+            if how.format_item(it):find('^  mistral%S* %(.* to download') then return choose(it) end
+          end
+        end
+        """
+    )
+    editor.command("Foretype model")
+    editor.wait_for(lambda: "Using mistral" in editor.messages()[-1])
+    chosen = model()
+    editor.command("autocmd Progress * let g:progress = v:true")
+    editor.command("Foretype model endless")
+    editor.wait_for(lambda: editor.status().get("fraction"), 0.5)
+    assert editor.nvim.vars["progress"]
+    editor.command("Foretype cancel")
+    editor.wait_for(model, chosen)
+    assert settings.read_text() == f'model = "{chosen}"\n'
+    editor.type_and_see("ox = ", "answer()")
+
+
+def test_the_status_follows_the_buffer_and_a_snooze(editor):
+    editor.start(settings={"off_files": ["*.md"]})
+    for name, state in [(".env", "off"), ("a.py", "ready"), ("b.md", "off"), ("a.py", "ready")]:
+        editor.edit(name, "x\n")
+        editor.wait_for(lambda: editor.status().get("uri"), (editor.folder / name).as_uri())
+        assert editor.status()["state"] == state
+    editor.command("Foretype snooze 5")
+    editor.wait_for(lambda: "Snoozed until" in str(editor.messages()))
+    editor.type("ox = ")
+    editor.wait_for(lambda: "Snoozed" in editor.status().get("reason", ""))
+    editor.command("Foretype snooze 0")
+    editor.wait_for(editor.ghost, "answer()")
+    assert len(editor.records("request")) == len(editor.records("made")) == 1
 
 
 def test_an_empty_answer_that_crosses_the_news_of_a_loaded_model_is_asked_again(editor):

@@ -261,6 +261,108 @@ def test_a_suggestion_goes_past_the_closers(new_editor):
     assert editor.text().endswith("} // keep")
 
 
+def test_other_suggestions_are_asked_for_once_and_go_round(new_editor):
+    editor = new_editor
+    editor.edit("a.py")
+    editor.start()
+    editor.type_and_see("ix = ", "answer()")
+    assert len(editor.records("request")) == 1
+    for key, ghost, note in [
+        ("]", "second()", "2/2"),
+        ("[", "answer()", "1/2"),
+        ("[", "third()", "1/3"),
+        ("[", "second()", "3/3"),
+    ]:
+        editor.type_and_see(f"<M-{key}>", ghost)
+        assert editor.note() == note
+    editor.type_and_see("se", "cond()")
+    editor.type("<Tab>")
+    assert editor.text() == "x = second()"
+    assert [it["prefix"] for it in editor.records("request")].count("x = ") == 3
+
+
+@pytest.mark.parametrize(
+    ("key", "line", "ghost"),
+    [
+        ("<Tab>", "x = imgröße(a, b)", ""),
+        ("<M-Right>", "x = imgröße", "(a, b)"),
+        ("<M-Down>", "x = imgröße(a, b)", ""),
+        ("<C-]>", "x = im", ""),
+        ("<M-]>", "x = im", "second()"),
+        ("<M-[>", "x = im", "second()"),
+        ("<C-]><M-\\>", "x = im", "größe(a, b)"),
+    ],
+)
+def test_each_key_works_in_one_press_with_the_popup_open(editor, key, line, ghost):
+    editor.command("set completeopt=menuone,noselect")
+    editor.type_and_see("ox = im<C-n>", "größe(a, b)")
+    assert editor.nvim.funcs.pumvisible()
+    editor.type(key)
+    assert last_line(editor) == line
+    if ghost or key == "<C-]>":
+        editor.wait_for(editor.ghost, ghost)
+
+
+def test_by_hand_shows_that_it_waits_and_why_nothing_came(editor):
+    editor.type("oHANG<M-\\>")
+    editor.wait_for(
+        lambda: editor.lua("return require('foretype').statusline()"), "Foretype waiting"
+    )
+    assert editor.screen(2)[1] == "HANG  waiting…"
+    editor.type(" FAIL")
+    assert editor.note() == ""
+    editor.type("<M-\\>")
+    editor.wait_for(editor.note, "There is too little memory.")
+    editor.type("<Left>")
+    assert editor.note() == ""
+
+
+def test_alt_arrows_move_when_nothing_shows(editor):
+    editor.type("i<M-Right>X<M-Down>Y")
+    assert editor.text() == "import XYos"
+
+
+def test_lines_below_the_window_are_counted(new_editor):
+    editor = new_editor
+    editor.edit("a.py", "a = 1\n" * 50 + "def f():\n")
+    editor.start("x = 1\n    y = 2\n    z = 3\n    return z\n")
+    editor.type("Gzbo")
+    editor.wait_for(editor.note, "+3 more lines")
+    assert any(row.endswith("+3 more lines") for row in editor.screen(23))
+    editor.type("<C-x><C-e>")
+    editor.wait_for(editor.note, "+2 more lines")
+
+
+# Stand-ins with each plugin's own events, which map Tab as it does: as Insert mode starts.
+MENUS = {
+    "blink.cmp": """function tell(is_open)
+        local pattern = is_open and 'BlinkCmpMenuOpen' or 'BlinkCmpMenuClose'
+        vim.api.nvim_exec_autocmds('User', { pattern = pattern })
+      end""",
+    "nvim-cmp": """local listeners = {}
+      package.loaded.cmp = { event = { on = function(_, name, call) listeners[name] = call end } }
+      function tell(is_open) listeners[is_open and 'menu_opened' or 'menu_closed']({}) end""",
+}
+
+
+@pytest.mark.parametrize("plugin", MENUS)
+def test_a_completion_plugin_keeps_tab_while_its_menu_is_open(new_editor, plugin):
+    editor = new_editor
+    editor.edit("a.py")
+    editor.start()
+    editor.lua(MENUS[plugin])
+    editor.command("autocmd InsertEnter * inoremap <buffer> <Tab> <Cmd>let g:tabs += 1<CR>")
+    editor.command("let g:tabs = 0")
+    editor.type_and_see("ix = ", "answer()")
+    editor.type("<Cmd>lua tell(true)<CR><Tab>")
+    editor.wait_for(editor.ghost, "")
+    editor.type("<Tab>")
+    assert (editor.nvim.vars["tabs"], editor.text()) == (2, "x = ")
+    editor.type_and_see("<Cmd>lua tell(false)<CR>", "answer()")
+    editor.type("<Tab>")
+    assert (editor.nvim.vars["tabs"], editor.text()) == (2, "x = answer()")
+
+
 def test_real_weights(new_editor, smollm2):
     editor = new_editor
     before = "class Point:\n    def __init__(self, x, height):\n        self.x = x\n"

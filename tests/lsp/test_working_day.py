@@ -271,11 +271,11 @@ async def test_stats_count_what_was_accepted_and_hold_no_text(editor, tmp_path):
             for piece in pieces:
                 await editor.suggestion(URI, (line, 99))
                 editor.edit(URI, piece, (line, 99))
-        editor.open("file:///p/a.go", "var a = ", "go")
-        await editor.suggestion("file:///p/a.go", (0, 8), invoked=True)
+        editor.open("file:///p/a.rb", "a = ", "ruby")
+        await editor.suggestion("file:///p/a.rb", (0, 4), invoked=True)
     found = json.loads(stats("--json"))
     counts = {name: (it["shown"], it["accepted"], it["saved_keys"]) for name, it in found.items()}
-    assert counts == {"python": (4, 2, 7 + 4), "go": (1, 0, 0), "all": (5, 2, 11)}
+    assert counts == {"python": (4, 2, 7 + 4), "ruby": (1, 0, 0), "all": (5, 2, 11)}
     assert 0 <= found["all"]["median_wait_ms"] <= found["all"]["p95_wait_ms"]
     assert "2 (50%)" in stats()
     stored = (tmp_path / "cache/stats.sqlite").read_bytes()

@@ -85,8 +85,11 @@ class Editor:
     def text(self):
         return "\n".join(self.nvim.current.buffer[:])
 
-    def ghost(self):
-        namespace = self.nvim.api.create_namespace("foretype")
+    def note(self):
+        return self.ghost("foretype.note").strip()
+
+    def ghost(self, name="foretype"):
+        namespace = self.nvim.api.create_namespace(name)
         marks = self.nvim.api.buf_get_extmarks(0, namespace, 0, -1, {"details": True})
         lines = [line for *_, it in marks for line in [it["virt_text"], *it.get("virt_lines", [])]]
         return "\n".join("".join(chunk[0] for chunk in line) for line in lines)

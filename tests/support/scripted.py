@@ -20,9 +20,12 @@ class ScriptedBackend:
     The model named "broken" fails to load, and "endless" never finishes loading.
     """
 
-    def __init__(self, pieces, options=None, on_state=lambda state: None, record=None):
+    def __init__(
+        self, pieces, options=None, on_state=lambda state: None, record=None, logprob=-0.1
+    ):
         self.pieces = pieces
         self.records = []
+        self._logprob = logprob
         self._record = record or self.records.append
         self._on_state = on_state
         self._model = options.model if options else "scripted"
@@ -71,7 +74,7 @@ class ScriptedBackend:
             is_avoided = "".join(self.pieces).lstrip(" \t").startswith((*(request.avoid or ""),))
             is_branch = is_avoided and "".join(self.pieces)[0].isalpha()
             for piece in [next(others)] if is_branch else self.pieces:
-                yield Piece(piece, logprob=-0.1)
+                yield Piece(piece, logprob=self._logprob)
             yield Finished("end")
         finally:
             self._record({"ended": request.prefix})
@@ -92,7 +95,8 @@ def main():
         if settings.model == "unmakeable":
             raise KeyError
         pieces = json.loads(os.environ.get("SCRIPT_PIECES", "null")) or ["answer", "()\nmore"]
-        return ScriptedBackend(pieces, settings.model_options(), on_state, record)
+        # So sure that a name which the index has nowhere is shown too, whenever that is ready.
+        return ScriptedBackend(pieces, settings.model_options(), on_state, record, -0.005)
 
     parser = ArgumentParser()
     add_common_flags(parser)

@@ -70,7 +70,8 @@ class Configuration:
             if not self._changed.is_set() and self._section is None:
                 self.changed(None)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), FIRST_ANSWER_SECONDS)
+                async with asyncio.timeout(FIRST_ANSWER_SECONDS):
+                    await self._changed.wait()
             while True:
                 self._changed.clear()
                 applied = await asyncio.to_thread(_file_content)
@@ -99,7 +100,8 @@ class Configuration:
         seen = applied
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), FILE_CHECK_SECONDS)
+                async with asyncio.timeout(FILE_CHECK_SECONDS):
+                    await self._changed.wait()
                 return
             earlier, seen = seen, await asyncio.to_thread(_file_content)
             if seen == earlier != applied:  # seen twice, so not caught in the middle of a save

@@ -50,6 +50,7 @@ class ModelChoice:
                 if self._host.settings.model != name:
                     raise ForetypeError("The settings changed while the model was loading.")
                 await asyncio.to_thread(write_setting, user_file(), "model", name)
+                await self._config.choose_model(name)  # so that the saved file is no news later
             except BaseException:  # a cancel too
                 self._config.set_chosen_model(before)
                 raise

@@ -35,6 +35,9 @@ local ACTIONS = {
     status.say(('%s. %s'):format(status.label(now), now.message))
   end,
   suggest = foretype.suggest,
+  cancel = function()
+    require('foretype.models').cancel()
+  end,
   restart = function()
     require('foretype.server').stop()
     foretype.setup()
@@ -45,7 +48,27 @@ local ACTIONS = {
   end,
 }
 
-local NAMES = vim.list_extend(vim.tbl_keys(ACTIONS), vim.tbl_keys(SWITCHES))
+-- These take the rest of the line, or nothing.
+local WITH_TEXT = {
+  model = function(name)
+    local models = require('foretype.models')
+    if name then
+      models.use(name)
+    else
+      models.pick()
+    end
+  end,
+  snooze = function(minutes)
+    local client = require('foretype.server').client_or_explain()
+    local command = { command = 'foretype.snooze', arguments = { minutes } }
+    return client
+      and client.rpc.request('workspace/executeCommand', command, function(problem)
+        status.say(problem and problem.message or foretype.status().message)
+      end)
+  end,
+}
+
+local NAMES = vim.tbl_keys(vim.tbl_extend('error', ACTIONS, SWITCHES, WITH_TEXT))
 table.sort(NAMES)
 
 function M.run(words)
@@ -54,6 +77,8 @@ function M.run(words)
     ACTIONS[name]()
   elseif SWITCHES[name] and #words <= 2 then
     SWITCHES[name](words[2])
+  elseif WITH_TEXT[name] then
+    WITH_TEXT[name](words[2] and table.concat(words, ' ', 2))
   else
     local text = 'There is no command "%s"; the commands are %s.'
     status.say(text:format(table.concat(words, ' '), table.concat(NAMES, ', ')), vim.log.levels.ERROR)
@@ -66,7 +91,7 @@ function M.complete(lead, line)
     return vim.fn.getcompletion(lead, 'filetype')
   end
   return vim.tbl_filter(function(it)
-    return not ACTIONS[name] and vim.startswith(it, lead)
+    return not (ACTIONS[name] or WITH_TEXT[name]) and vim.startswith(it, lead)
   end, NAMES)
 end
 

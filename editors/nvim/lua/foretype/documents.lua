@@ -31,7 +31,8 @@ local function notify(document, method, params)
   end
 end
 
-local function uri_of(buf)
+function M.uri_of(buf)
+  buf = buf == 0 and api.nvim_get_current_buf() or buf
   return api.nvim_buf_get_name(buf) == '' and 'untitled:' .. buf or vim.uri_from_bufnr(buf)
 end
 
@@ -120,7 +121,7 @@ end
 local function open(buf, client)
   local document = {
     client = client,
-    uri = uri_of(buf),
+    uri = M.uri_of(buf),
     language = vim.bo[buf].filetype,
     lines = api.nvim_buf_line_count(buf),
   }
@@ -143,7 +144,7 @@ local function sync(buf)
   local client = not options.why_off(buf) and server.client()
   local document = documents[buf]
   if document then
-    if document.client == client and document.uri == uri_of(buf) and document.language == vim.bo[buf].filetype then
+    if document.client == client and document.uri == M.uri_of(buf) and document.language == vim.bo[buf].filetype then
       send_edits(buf, document)
     else
       close(buf, document)
@@ -164,6 +165,10 @@ function M.sync_all()
     else
       visited[buf] = nil
     end
+  end
+  local document = documents[api.nvim_get_current_buf()]
+  if document and not document.client:is_stopped() then
+    document.client.rpc.request('foretype/focus', { uri = document.uri }, function() end)
   end
 end
 

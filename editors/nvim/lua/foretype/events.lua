@@ -43,6 +43,8 @@ function M.listen()
       end,
     })
   end
+  require('foretype.menus').listen(group, suggestion.update)
+  on({ 'WinScrolled', 'WinResized' }, suggestion.update)
   on({ 'BufEnter', 'BufFilePost', 'FileType' }, M.refresh)
   on({ 'CursorMoved', 'CursorMovedI' }, moved)
   on({ 'TextChangedI', 'TextChangedP', 'CursorMovedI' }, suggestion.update)
@@ -56,6 +58,7 @@ function M.listen()
     end,
   })
   on({ 'TextChanged', 'TextChangedI', 'TextChangedP', 'CompleteDone' }, next_edit.ask_soon)
+  on('ModeChanged', next_edit.take_keys, { 'i*:[^i]*', '[^i]*:i*' })
   on('ModeChanged', next_edit.ask_soon, 'i*:n') -- ghost text may have stood in its way
   on({ 'CursorMoved', 'CursorMovedI' }, next_edit.draw)
   on({ 'BufLeave', 'WinLeave' }, next_edit.clear)

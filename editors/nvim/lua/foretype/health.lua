@@ -25,7 +25,7 @@ function M.check()
     health.warn('Suggestions are off.', ':Foretype enable turns them on.')
   elseif now.state == 'error' then
     health.error(text, { 'Run `foretype doctor` in a terminal.', 'Read :Foretype log.' })
-  elseif now.state == 'ready' then
+  elseif now.info then
     health.ok(text)
   else
     health.info(text)

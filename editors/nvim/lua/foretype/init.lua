@@ -18,7 +18,7 @@ function M.setup(changes)
   suggestion.clear()
   next_edit.clear()
   require('foretype.server').follow_options()
-  require('foretype.keys').map_suggest()
+  require('foretype.keys').map_free_keys()
   require('foretype.events').listen()
   require('foretype.events').refresh()
   vim.cmd('redrawstatus!')
@@ -52,6 +52,14 @@ function M.suggest()
   else
     suggestion.invoke()
   end
+end
+
+function M.next()
+  suggestion.cycle(1)
+end
+
+function M.previous()
+  suggestion.cycle(-1)
 end
 
 function M.statusline()

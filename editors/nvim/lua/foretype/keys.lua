@@ -6,7 +6,7 @@ local api = vim.api
 local M = {}
 
 local DESCRIPTION = 'Foretype: '
-local suggest_key
+local mapped = {}
 
 local function mapping_of(key, mode)
   return vim.fn.maparg(key, mode or 'i', false, true)
@@ -46,14 +46,16 @@ function M.borrower()
     borrowed_in = api.nvim_get_current_buf()
     for _, binding in ipairs(bindings) do
       local mode, key, action = unpack(binding)
-      if key and not is_ours(key, mode) then
+      if key and not (is_ours(key, mode) and mapping_of(key, mode).buffer == 1) then
         local mapping = mapping_of(key, mode)
         table.insert(shadowed, { mode, key, mapping.buffer == 1 and mapping })
         vim.keymap.set(mode, key, function()
           -- Keys that came in a burst can have ended the offer, with no event to say so.
           if not require('foretype')[action]() then
+            -- A plugin that has mapped the key since calls us as its fallback, and must not get it back.
+            local flags = is_ours(key, mode) and 'im' or 'in'
             borrower.give_back()
-            api.nvim_feedkeys(vim.keycode(key), 'im', false)
+            api.nvim_feedkeys(vim.keycode(key), flags, false)
           end
         end, { buffer = true, nowait = true, desc = DESCRIPTION .. action })
       end
@@ -63,15 +65,27 @@ function M.borrower()
   return borrower
 end
 
---- Map the one key that works with no ghost text, unless the user has a use for it.
-function M.map_suggest()
-  if suggest_key and is_ours(suggest_key) then
-    vim.keymap.del('i', suggest_key)
+--- Map the keys that work with no ghost text, unless the user has a use for them.
+function M.map_free_keys()
+  local own, foretype = options.current.keys, require('foretype')
+  local function map(key, does, name)
+    if key and vim.tbl_isempty(mapping_of(key)) then
+      vim.keymap.set('i', key, does, { desc = DESCRIPTION .. name })
+      table.insert(mapped, key)
+    end
   end
-  suggest_key = options.current.keys.suggest
-  if suggest_key and vim.tbl_isempty(mapping_of(suggest_key)) then
-    vim.keymap.set('i', suggest_key, require('foretype').suggest, { desc = DESCRIPTION .. 'suggest' })
+  for _, key in ipairs(mapped) do
+    if is_ours(key) then
+      vim.keymap.del('i', key)
+    end
   end
+  mapped = {}
+  for _, action in ipairs({ 'suggest', 'next', 'previous' }) do
+    map(own[action], foretype[action], action)
+  end
+  -- To Neovim, an Alt key with no mapping is Escape and then that key.
+  map(own.accept_word == '<M-Right>' and own.accept_word, '<C-Right>', 'move')
+  map(own.accept_line == '<M-Down>' and own.accept_line, '<Down>', 'move')
 end
 
 return M

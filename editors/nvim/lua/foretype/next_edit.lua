@@ -1,6 +1,7 @@
 -- Shows the server's next edit in place. Tab goes to it, and Tab again makes it.
 local documents = require('foretype.documents')
 local keys = require('foretype.keys')
+local menus = require('foretype.menus')
 local options = require('foretype.options')
 local place = require('foretype.place')
 
@@ -69,6 +70,15 @@ function M.draw()
   mark({ row, 0 }, { virt_text = { { ('  %s %s'):format(key, does), 'ForetypeSuggestion' } } })
 end
 
+--- Only those of the present mode, since completion plugins map theirs as Insert mode starts.
+function M.take_keys()
+  borrowed.give_back()
+  if is_current() then
+    local own, mode = options.current.keys, api.nvim_get_mode().mode:sub(1, 1) == 'i' and 'i' or 'n'
+    borrowed.borrow({ { mode, own.accept, 'accept_edit' }, { mode, mode == 'n' and '<Esc>' or own.dismiss, 'dismiss_edit' } })
+  end
+end
+
 local function in_bytes(position, encoding)
   local line = api.nvim_buf_get_lines(0, position.line, position.line + 1, false)[1]
   return line and { position.line, vim.str_byteindex(line, encoding, position.character, false) }
@@ -89,13 +99,7 @@ local function ask()
     local from, to = in_bytes(edit.range.start, client.offset_encoding), in_bytes(edit.range['end'], client.offset_encoding)
     if from and to then
       offer = { client = client, buf = buf, tick = tick, from = from, to = to, text = edit.text, is_import = edit.isImport }
-      local own = options.current.keys
-      borrowed.borrow({
-        { 'i', own.accept, 'accept_edit' },
-        { 'n', own.accept, 'accept_edit' },
-        { 'i', own.dismiss, 'dismiss_edit' },
-        { 'n', '<Esc>', 'dismiss_edit' },
-      })
+      M.take_keys()
       M.draw()
     end
   end)
@@ -117,7 +121,7 @@ end
 function M.accept()
   -- While the popup menu is open, the key is the menu's; and in a line's indentation, the user's.
   local is_indenting = vim.fn.mode() == 'i' and not place.now().before:find('%S')
-  if not is_current() or vim.fn.pumvisible() == 1 or (is_indenting and (offer.is_import or not is_at_cursor())) then
+  if not is_current() or menus.is_open() or (is_indenting and (offer.is_import or not is_at_cursor())) then
     M.clear()
     return false
   end
@@ -133,7 +137,7 @@ function M.accept()
     end
     M.ask_soon(0)
   else
-    vim.cmd("normal! m'")
+    vim.cmd("noautocmd normal! m'")
     api.nvim_win_set_cursor(0, { from[1] + 1, from[2] })
     if vim.fn.foldclosed('.') ~= -1 then
       vim.cmd('foldopen!')

@@ -29,6 +29,8 @@ M.current = {
     accept_line = '<M-Down>',
     dismiss = '<C-]>',
     suggest = '<M-\\>',
+    next = '<M-]>',
+    previous = '<M-[>',
   },
 }
 

@@ -1,11 +1,15 @@
 -- The one server process that all buffers share.
 local options = require('foretype.options')
+local pulse = require('foretype.pulse')
 local status = require('foretype.status')
 
 local M = {}
 
-local launched -- the config of the last start; it stays after a crash, so that none loops
+local FIRST_DELAY_MS, LONGEST_DELAY_MS, STEADY_MS = 500, 60000, 60000
+
+local launched -- the config of the last start; it stays after a crash, until the delay is over
 local client_id
+local delay = FIRST_DELAY_MS
 
 local function launch_options()
   local o = options.current
@@ -14,7 +18,8 @@ local function launch_options()
 end
 
 local function settings()
-  return { foretype = vim.tbl_extend('force', vim.empty_dict(), options.current.settings) }
+  local o = options.current
+  return { foretype = vim.tbl_extend('force', vim.empty_dict(), o.settings, o.auto and {} or { automatic = false }) }
 end
 
 --- The client, once the server can take messages.
@@ -22,6 +27,10 @@ end
 function M.client()
   local client = client_id and vim.lsp.get_client_by_id(client_id)
   return client and client.initialized and not client:is_stopped() and client or nil
+end
+
+function M.client_or_explain()
+  return M.client() or status.say(status.of_buffer().message)
 end
 
 --- A sentence with a remedy, if the command cannot be run.
@@ -32,16 +41,6 @@ function M.why_missing()
   end
 end
 
-local function exited(code, signal)
-  if code == 0 and signal == 0 then
-    return status.set({ state = 'off', message = 'The server was stopped; :Foretype restart starts it.' })
-  end
-  local cause = signal ~= 0 and 'signal ' .. signal or 'exit code ' .. code
-  status.fail(
-    ('The server stopped with %s. Try :Foretype restart; :Foretype log and `foretype doctor` show why.'):format(cause)
-  )
-end
-
 --- Start the server, unless that was done.
 ---@param on_change function called when the server connects, becomes ready or exits
 function M.start(on_change)
@@ -49,11 +48,23 @@ function M.start(on_change)
     return
   end
   local cmd, init_options = launch_options()
-  local config = { name = 'foretype', cmd = cmd, init_options = init_options, settings = settings() }
+  local config = { name = 'foretype', argv = cmd, init_options = init_options, settings = settings() }
   launched = config
+  local started_at, cause = vim.uv.now(), nil
+  local function fail(message)
+    status.set({ state = 'error', message = message })
+    delay = vim.uv.now() - started_at > STEADY_MS and FIRST_DELAY_MS or delay
+    vim.defer_fn(function()
+      if launched == config and not M.client() then
+        launched, client_id = nil, nil
+        on_change()
+      end
+    end, delay)
+    delay = math.min(2 * delay, LONGEST_DELAY_MS)
+  end
   local missing = M.why_missing()
   if missing then
-    return status.fail(missing)
+    return fail(missing)
   end
 
   -- A server that was replaced may still be talking.
@@ -69,15 +80,28 @@ function M.start(on_change)
     M.follow_options()
     on_change()
   end)
-  config.on_exit = vim.schedule_wrap(while_current(function(code, signal)
-    exited(code, signal)
+  local exited = vim.schedule_wrap(while_current(function(code, signal)
+    if code == 0 and signal == 0 then
+      status.set({ state = 'off', message = 'The server was stopped; :Foretype restart starts it.' })
+    else
+      cause = cause or ('stopped with %s'):format(signal ~= 0 and 'signal ' .. signal or 'exit code ' .. code)
+      fail(('The server %s, and will be started again. :Foretype log and `foretype doctor` show why.'):format(cause))
+    end
     on_change()
   end))
+  -- Neovim would add a warning of its own at each exit.
+  config.cmd = function(dispatchers)
+    local function on_exit(code, signal)
+      dispatchers.on_exit(0, 0)
+      exited(code, signal)
+    end
+    return vim.lsp.rpc.start(cmd, vim.tbl_extend('force', dispatchers, { on_exit = on_exit }))
+  end
   config.handlers = {
     ['foretype/status'] = while_current(function(_, params)
-      local was_ready = status.of_server().state == 'ready'
+      local before = status.of_server()
       status.set(params)
-      if params.state == 'ready' and not was_ready then
+      if params.info and (not before.info or before.state ~= params.state) then
         on_change()
       end
     end),
@@ -86,23 +110,27 @@ function M.start(on_change)
       status.say(params.message, vim.log.levels.WARN)
     end),
   }
-  config.capabilities = { experimental = { replaceClosers = true, nextEdits = true } }
-  status.set({ state = 'loading', message = 'Starting the server.' })
-  client_id = vim.lsp.start(config, {
-    attach = false,
-    silent = true,
-    reuse_client = function()
-      return false
-    end,
-  })
+  config.capabilities = { experimental = { replaceClosers = true, nextEdits = true, fileStatus = true } }
+  if status.of_server().state ~= 'error' then -- else that stands until the new server speaks
+    status.set({ state = 'loading', message = 'Starting the server.' })
+  end
+  local function never()
+    return false
+  end
+  client_id = pulse.watch(function()
+    return vim.lsp.start(config, { attach = false, silent = true, reuse_client = never })
+  end, function()
+    cause = 'stopped answering'
+  end)
   if not client_id then
-    status.fail(('Cannot start %s. Run `foretype setup nvim` in a terminal.'):format(cmd[1]))
+    fail(('Cannot start %s. Run `foretype setup nvim` in a terminal.'):format(cmd[1]))
   end
 end
 
 function M.stop()
   local client = client_id and vim.lsp.get_client_by_id(client_id)
-  launched, client_id = nil, nil
+  launched, client_id, delay = nil, nil, FIRST_DELAY_MS
+  pulse.stop()
   if client then
     client:stop(3000)
   end
@@ -116,7 +144,7 @@ function M.follow_options()
   end
   local client = M.client()
   local is_alive = client_id and vim.lsp.get_client_by_id(client_id)
-  local is_same = vim.deep_equal({ launched.cmd, launched.init_options }, { launch_options() })
+  local is_same = vim.deep_equal({ launched.argv, launched.init_options }, { launch_options() })
   if not (options.current.enabled and is_alive and is_same) then
     M.stop()
   elseif client and not vim.deep_equal(client.settings, settings()) then

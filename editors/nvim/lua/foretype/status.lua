@@ -8,7 +8,7 @@ local QUIET_LOADING_SECONDS = 10
 
 local STOPPED = { state = 'off', message = 'The server is not running.' }
 local latest = STOPPED
-local loading_since, progress_id
+local loading_since, progress_id, said_error
 
 function M.say(message, level)
   vim.notify('Foretype: ' .. message, level)
@@ -25,10 +25,26 @@ local function show_progress()
       id = progress_id,
       source = 'foretype',
       title = 'Foretype',
-      status = is_loading and 'running' or latest.state == 'ready' and 'success' or 'failed',
+      status = is_loading and 'running' or latest.state == 'error' and 'failed' or 'success',
       percent = latest.fraction and math.floor(latest.fraction * 100),
     })
     progress_id = is_loading and id or nil
+  end
+end
+
+--- The user has asked for a model, so its loading shows from the start.
+function M.show_next_loading()
+  loading_since = 0
+end
+
+-- An error is said once, however often a retry meets it, and is wiped once it is mended.
+local function show_error()
+  if latest.state == 'error' and latest.message ~= said_error then
+    said_error = latest.message
+    M.say(said_error, vim.log.levels.ERROR)
+  elseif said_error and (latest.state == 'ready' or latest.state == 'off') then
+    said_error = nil
+    vim.api.nvim_echo({ { '' } }, false, {})
   end
 end
 
@@ -36,30 +52,33 @@ end
 function M.set(status)
   local before = latest
   latest = status or STOPPED
-  if latest.state ~= before.state or latest.fraction ~= before.fraction then
+  if M.label(latest) ~= M.label(before) or latest.uri ~= before.uri then
     vim.cmd('redrawstatus!')
   end
+  show_error()
   show_progress()
   vim.api.nvim_exec_autocmds('User', { pattern = 'ForetypeStatus', modeline = false })
-end
-
-function M.fail(message)
-  M.set({ state = 'error', message = message })
-  M.say(message, vim.log.levels.ERROR)
 end
 
 function M.of_server()
   return latest
 end
 
+--- The one status: of the current buffer, under the options in force.
 function M.of_buffer()
   local reason = options.why_off(0)
-  return reason and { state = 'off', message = reason } or vim.deepcopy(latest)
+  if reason then
+    return { state = 'off', message = reason }
+  elseif latest.uri and latest.state ~= 'error' and latest.uri ~= require('foretype.documents').uri_of(0) then
+    return { state = 'ready', message = 'Ready.', info = latest.info } -- until the server hears of the move
+  end
+  return vim.deepcopy(latest)
 end
 
 --- The state in a word or two.
 function M.label(status)
-  return status.state .. (status.fraction and (' %d%%'):format(status.fraction * 100 + 0.5) or '')
+  local word = status.waiting and 'waiting' or status.state
+  return word .. (status.fraction and (' %d%%'):format(status.fraction * 100 + 0.5) or '')
 end
 
 return M

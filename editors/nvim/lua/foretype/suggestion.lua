@@ -2,6 +2,7 @@
 local documents = require('foretype.documents')
 local ghost = require('foretype.ghost')
 local keys = require('foretype.keys')
+local menus = require('foretype.menus')
 local next_edit = require('foretype.next_edit')
 local options = require('foretype.options')
 local place = require('foretype.place')
@@ -11,18 +12,17 @@ local api = vim.api
 local M = {}
 
 local INVOKED, AUTOMATIC = 1, 2
+local WAITING = 'waiting…'
 
 local borrowed = keys.borrower()
 local offer ---@type foretype.Offer?
+local choices = {} ---@type foretype.Offer[] those that were shown at its place
 local settled ---@type foretype.Place? asked or dismissed here, so not to be asked again
 local pending ---@type { client: vim.lsp.Client, id: integer, is_outdated?: boolean }?
 
--- The popup menu owns the line, and the keys, once one of its items is selected. A macro would
--- record the accepting key and not its text.
+-- A macro would record the accepting key and not its text.
 local function can_show()
-  return api.nvim_get_mode().mode:sub(1, 1) == 'i'
-    and vim.fn.reg_recording() == ''
-    and not (vim.fn.pumvisible() == 1 and vim.fn.complete_info({ 'selected' }).selected >= 0)
+  return api.nvim_get_mode().mode:sub(1, 1) == 'i' and vim.fn.reg_recording() == '' and not menus.has_line()
 end
 
 local function cancel()
@@ -32,10 +32,19 @@ local function cancel()
   pending = nil
 end
 
-local function show(new)
+local function number_of(wanted)
+  for number, choice in ipairs(choices) do
+    if choice == wanted then
+      return number
+    end
+  end
+end
+
+local function show(new, note)
   next_edit.clear()
   offer = new
-  ghost.show(offer)
+  choices = number_of(new) and choices or { new }
+  ghost.show(offer, note or #choices > 1 and ('%d/%d'):format(number_of(new), #choices) or nil)
   borrowed.borrow(vim.tbl_map(function(action)
     return { 'i', options.current.keys[action], action }
   end, { 'accept', 'accept_word', 'accept_line', 'dismiss' }))
@@ -49,38 +58,53 @@ end
 
 local function explain_silence()
   local now = status.of_buffer()
-  status.say(now.state == 'ready' and (now.reason or 'There is no suggestion here.') or now.message)
+  local why = now.reason or now.state == 'ready' and 'There is no suggestion here.' or now.message
+  status.say(why)
+  ghost.note(can_show() and why or nil)
 end
 
-local function ask(trigger)
+--- Ask about the cursor's place. `on_answer` is called only while the cursor is still there.
+---@return boolean was_sent
+local function request(method, details, on_answer)
   cancel()
   local here = place.now()
   settled = here
   local client, params = documents.at_cursor()
   if not client then
-    return trigger == INVOKED and explain_silence()
+    return false
   end
-  params.context = { triggerKind = trigger }
-  local request = { client = client }
-  local _, id = client.rpc.request('textDocument/inlineCompletion', params, function(_, result)
-    if pending ~= request then
+  local asked = { client = client }
+  local _, id = client.rpc.request(method, vim.tbl_extend('force', params, details), function(_, result)
+    if pending ~= asked then
       return
     end
     pending = nil
-    if not (can_show() and vim.deep_equal(here, place.now())) then
-      return
-    end
-    local item = type(result) == 'table' and (result.items or result)[1]
-    if item then
-      local replaces = item.range['end'].character > item.range.start.character
-      show({ text = item.insertText, place = here, replaces = replaces })
-    elseif trigger == INVOKED then
-      explain_silence()
-    elseif request.is_outdated then
-      M.retry()
+    if can_show() and vim.deep_equal(here, place.now()) then
+      local item = type(result) == 'table' and (result.items or result)[1]
+      local replaces = item and item.range['end'].character > item.range.start.character
+      on_answer(item and { text = item.insertText, place = here, replaces = replaces }, asked.is_outdated)
     end
   end)
-  request.id, pending = id, id and request
+  asked.id, pending = id, id and asked
+  return id ~= nil
+end
+
+local function ask(trigger)
+  local function answered(new, is_outdated)
+    if new then
+      show(new)
+    elseif trigger == INVOKED then
+      explain_silence()
+    elseif is_outdated then
+      M.retry()
+    end
+  end
+  local was_sent = request('textDocument/inlineCompletion', { context = { triggerKind = trigger } }, answered)
+  if trigger == INVOKED and was_sent then
+    ghost.note(WAITING)
+  elseif trigger == INVOKED then
+    explain_silence()
+  end
 end
 
 --- The offer as it stands in the buffer at this moment.
@@ -112,10 +136,9 @@ function M.update()
     settled = nil
   end
   if rest then
-    return show(rest)
-  end
-  hide()
-  if options.current.auto and not settled then
+    show(rest, pending and WAITING)
+  elseif not settled then -- else a note may be showing
+    hide()
     ask(AUTOMATIC)
   end
 end
@@ -124,7 +147,7 @@ end
 function M.retry()
   if pending then
     pending.is_outdated = true -- an empty answer may be on its way from before the change
-  elseif not offer then
+  elseif not offer and not ghost.has_note() then
     settled = nil
     M.update()
   end
@@ -136,6 +159,30 @@ end
 
 function M.invoke()
   ask(INVOKED)
+end
+
+--- Go to the next or the previous suggestion here. Past either end, the server is asked for another.
+function M.cycle(step)
+  local showing = current()
+  if not showing then
+    return M.invoke()
+  end
+  show(showing)
+  local known = choices[number_of(showing) + step]
+  if known then
+    cancel()
+    return show(known)
+  end
+  local shown = vim.tbl_map(function(choice)
+    return choice.text
+  end, choices)
+  local was_sent = request('foretype/alternative', { shown = shown }, function(new)
+    if new then
+      table.insert(choices, step > 0 and #choices + 1 or 1, new)
+    end
+    show(new or choices[step > 0 and 1 or #choices], not new and #choices == 1 and 'no other suggestion' or nil)
+  end)
+  show(showing, was_sent and WAITING or nil)
 end
 
 function M.dismiss()
