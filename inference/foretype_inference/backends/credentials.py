@@ -37,6 +37,10 @@ class Credentials:
 
     def tls_context(self) -> ssl.SSLContext:
         """Verifies a server and its name, against the CA file or else the system's authorities."""
+        if not self.ca_file:
+            import truststore  # Python's own default knows nothing of the Keychain on macOS
+
+            return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             return ssl.create_default_context(cafile=self.ca_file)
         except OSError as error:
