@@ -49,6 +49,7 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
     _add_number(team, "--seconds", 60, "how long eight typists type")
     _add_number(team, "--seed", 0, "chooses the places and the faults")
     add_part("editors", "memory and time that a second editor adds")
+    others = add_part("alternatives", "time to a second and a third suggestion, beside the first")
     weights = add_part("weights", "perplexity, size and speed of each kind of weights")
     weights.add_argument("file", metavar="FILE", type=Path, help="the text to score")
     weights.add_argument(
@@ -56,7 +57,8 @@ def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
     )
     typing = add_part("typing", "time from a key to its suggestion, while files are typed again")
     drafts = add_part("drafts", "time to decode a line, with drafts and without")
-    for part in (typing, drafts):
+    _add_number(others, "--places", 40, "places to ask at")
+    for part in (typing, drafts, others):
         part.add_argument("files", metavar="FILE", nargs="+", type=Path, help="source files")
         _add_number(part, "--seed", 0, "chooses the places")
     _add_number(drafts, "--lines", 200, "lines to decode")
@@ -123,6 +125,10 @@ def run(args: Namespace) -> int:
                 from foretype_lsp.cli.bench_typing import typing
 
                 report = typing(settings, bar, files, args)
+            case "alternatives":
+                from foretype_lsp.cli.bench_alternatives import alternatives
+
+                report = asyncio.run(alternatives(settings, bar, files, args.places, args.seed))
             case "team":
                 from foretype_lsp.cli.bench_team import team
 

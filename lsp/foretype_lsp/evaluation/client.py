@@ -136,6 +136,11 @@ class EditorClient(JsonRPCClient):
         items = await self.inline_completion(uri, place, invoked=invoked)
         return str(items[0]["insertText"]) if items else ""
 
+    async def alternative(self, uri: str, place: Place, shown: Sequence[str]) -> str:
+        params = {"textDocument": {"uri": uri}, "position": _position(place), "shown": shown}
+        items = await self.request("foretype/alternative", params)
+        return str(items[0]["insertText"]) if items else ""
+
     def next_edits(
         self, uri: str, place: Place, version: int | None = None
     ) -> "asyncio.Future[list[dict[str, Any]]]":

@@ -17,6 +17,7 @@ from foretype_lsp.settings import SPECS, Settings, key_of
 
 # Long modules that every supported Python has as single files.
 _MODULES = ("argparse", "inspect", "typing", "tarfile", "subprocess", "pickle", "doctest")
+_QUIETING = ("automatic", "snooze", "off_files")  # the user's would leave nothing to measure
 _LONG_LINE = 40
 _SAMPLE_SECONDS = 0.05
 
@@ -51,7 +52,7 @@ def processes_in(folder: Path) -> list[psutil.Process]:
 
 class MeasuredServer:
     def __init__(self, settings: Settings, on_state: StateListener) -> None:
-        values = {key_of(name): getattr(settings, name) for name in SPECS}
+        values = {key_of(name): getattr(settings, name) for name in SPECS if name not in _QUIETING}
         values["secret-files"] = ",".join(settings.secret_files)
         flags = [f"--{key}={value}" for key, value in values.items() if value is not None]
         self._command = [*SERVE, *flags]
