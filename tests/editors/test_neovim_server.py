@@ -203,8 +203,9 @@ def test_restarts_back_off_behind_one_steady_error(editor):
         delays, states = {}, {}
         local defer = vim.defer_fn
         vim.defer_fn = function(work, delay)
-          if delay >= 500 and #delays < 9 then table.insert(delays, delay); return defer(work, 0) end
-          return defer(work, delay)
+          local is_restart = delay >= 500 and #delays < 9
+          if is_restart then table.insert(delays, delay) end
+          return defer(work, is_restart and 0 or delay)
         end
         vim.api.nvim_create_autocmd('User', { pattern = 'ForetypeStatus', callback = function()
           table.insert(states, require('foretype').status().state)

@@ -107,6 +107,6 @@ def test_bad_input_gets_one_sentence(arguments, cause, model, capsys):
 def test_alternatives_are_timed_beside_the_first(bench, smollm2):
     flags = ("--model", str(smollm2), "--token-budget=64", "--threads=1", "--places=2")
     _, rows = bench("alternatives", __file__, *flags)
-    assert rows["found"]["values"]["Second"] > 0
-    times = rows["median"]["values"]
-    assert rows["median_ratio"]["values"]["Second"] == times["Second"] / times["First, warm"]
+    assert rows["found"]["Second"] > 0
+    times = rows["median"]
+    assert rows["median_ratio"]["Second"] == times["Second"] / times["First, warm"]

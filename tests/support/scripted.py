@@ -10,7 +10,6 @@ from pathlib import Path
 
 from foretype_inference.api import Finished, ForetypeError, ModelInfo, Piece, Started, State
 
-
 OTHERS = ("second()\n", "third()\n", "fourth()\n")  # when the first answer is to be avoided
 
 

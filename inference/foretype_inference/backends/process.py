@@ -122,7 +122,7 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
             delay = min(2 * delay, LONGEST_DELAY)
 
     def _report(self, state: State) -> None:
-        """After a failed load the error stands, until a retry succeeds or has a download to show."""
+        """After a failed load the error stands, until a retry succeeds or downloads."""
         is_retry = self._load_failure and state.state == "loading"
         if not is_retry or state.message.startswith("Downloading"):
             super()._report(state)

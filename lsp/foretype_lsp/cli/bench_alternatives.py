@@ -1,4 +1,4 @@
-"""`foretype bench alternatives`: the waits for a second and a third suggestion, beside the first."""
+"""`foretype bench alternatives`: the waits for a second and third suggestion, beside the first."""
 
 import random
 import re
