@@ -23,7 +23,7 @@ export PATH := $(abspath $(BIN)):$(abspath .tools/bin):$(PATH)
 .PHONY: demo quick test lint tools wheel
 
 demo: $(INSTALLED)
-	$(BIN)/python -m foretype_lsp.evaluation.demo
+	$(BIN)/python -m foretype_instruments.demo
 
 # The everyday check. tests/conftest.py says which tests are left out.
 quick: lint

@@ -58,7 +58,7 @@ def lend_dependencies(home):
 
 
 def assert_has_its_own_foretype(python):
-    for package in ("foretype_lsp", "foretype_inference"):
+    for package in ("foretype_lsp", "foretype_inference", "foretype_instruments"):
         where = run(python, "-c", f"import {package}; print({package}.__file__)", cwd=python.parent)
         assert Path(where.stdout.strip()).is_relative_to(python.parents[1])
 

@@ -11,7 +11,7 @@ import textwrap
 import time
 from pathlib import Path
 
-from foretype_lsp.evaluation.client import SERVE
+from foretype_instruments.client import SERVE
 from support.neovim import running_editor
 
 TRIALS = 20

@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from foretype_lsp.evaluation.client import SERVE
+from foretype_instruments.client import SERVE
 from support.neovim import find_neovim
 
 BEFORE = """\

@@ -2,7 +2,7 @@
 
 import pytest
 
-from foretype_lsp.evaluation.client import SERVE
+from foretype_instruments.client import SERVE
 from support.cases import INFILL
 from support.neovim import running_editor
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from foretype_inference.bench.sides import Contest, Side
+from foretype_instruments.bench.sides import Contest, Side
 from foretype_lsp.cli.main import main
 from support.checkpoints import tiny_checkpoint
 

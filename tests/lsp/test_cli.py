@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from foretype_instruments.client import SERVE
+from foretype_instruments.demo import demo
 from foretype_lsp.cli import complete
 from foretype_lsp.cli.complete import cursor_at
 from foretype_lsp.cli.main import main
-from foretype_lsp.evaluation.client import SERVE
-from foretype_lsp.evaluation.demo import demo
 from support.scripted import ScriptedBackend
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from foretype_lsp.evaluation.client import SERVE, EditorClient
+from foretype_instruments.client import SERVE, EditorClient
 from support.infill import ANSWERS, LAYOUTS, PREFIX, suffix_for, trained_checkpoint
 from support.lsp_client import PATIENCE_SECONDS
 

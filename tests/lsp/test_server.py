@@ -4,7 +4,7 @@ import pytest
 import pytest_asyncio
 from pygls.exceptions import JsonRpcInvalidParams, JsonRpcRequestCancelled
 
-from foretype_lsp.evaluation.client import CAPABILITIES
+from foretype_instruments.client import CAPABILITIES
 from foretype_lsp.server.workspace import MAX_DOCUMENT_CHARACTERS
 from support.lsp_client import ANSWER, ScriptedEditor, until
 

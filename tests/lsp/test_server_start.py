@@ -158,9 +158,12 @@ async def test_the_server_closes_its_backend_when_the_editor_vanishes(editor):
     assert editor.backend("closed") == ["auto"]
 
 
-def test_the_server_never_imports_torch():
+def test_the_server_imports_no_tensor_library_and_no_instrument():
     program = (
-        "import sys, foretype_lsp.cli.main, foretype_lsp.server.handlers;"
-        "import foretype_inference.backends.process; sys.exit('torch' in sys.modules)"
+        "import sys, foretype_lsp.cli.main as cli, foretype_inference.backends.shared;"
+        "cli.main(['serve']); print(*{name.split('.')[0] for name in sys.modules}, file=sys.stderr)"
     )
-    subprocess.run([sys.executable, "-c", program], check=True)
+    done = subprocess.run([sys.executable, "-c", program], input="", capture_output=True, text=True)
+    loaded = set(done.stderr.split())
+    assert "pygls" in loaded
+    assert not loaded & {"torch", "numpy", "foretype_instruments", "unittest"}

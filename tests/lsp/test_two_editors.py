@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from foretype_inference.folders import cache_folder
-from foretype_lsp.evaluation.client import SERVE, EditorClient
+from foretype_instruments.client import SERVE, EditorClient
 from support.checkpoints import tiny_checkpoint
 from support.lsp_client import PATIENCE_SECONDS, until
 from support.workers import pids_in

@@ -11,6 +11,7 @@ import tokenizers
 from foretype_inference.api import Piece, Snippet
 from foretype_inference.backends.in_process import InProcessBackend
 from foretype_inference.engine.engine import load_engine
+from foretype_instruments.evaluation.ablation import steps_without
 from foretype_lsp.completion import planner
 from foretype_lsp.completion.completer import Completer
 from foretype_lsp.completion.context.project import Project
@@ -42,7 +43,7 @@ async def completing(folder, project=None, **settings):
     settings = Settings(model=str(folder), device="cpu", threads=1, deadline=0, **settings)
     backend = Watched(settings.model_options(), lambda _: None)
     try:
-        yield Completer(backend, settings, project, frozenset({"trigger"})), backend, settings
+        yield Completer(backend, settings, project, steps_without(["trigger"])), backend, settings
     finally:
         await backend.close()
 

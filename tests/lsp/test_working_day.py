@@ -8,7 +8,7 @@ import sys
 import pytest
 from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
-from foretype_lsp.evaluation.client import CAPABILITIES
+from foretype_instruments.client import CAPABILITIES
 from support.lsp_client import ANSWER, ScriptedEditor, until
 
 URI = "file:///p/a.py"

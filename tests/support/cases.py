@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from foretype_inference.api import Finished, ModelInfo, Piece, Started
+from foretype_instruments.evaluation.ablation import steps_without
 from foretype_lsp.completion.completer import Completer
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.settings import Settings
@@ -57,7 +58,7 @@ class Model:
 
 async def complete(marked, model, *, path="a.py", without=(), settings=None, **cursor):
     cursor = Cursor(marked.replace("▮", ""), marked.index("▮"), path, **cursor)
-    completer = Completer(model, settings or Settings(), without=frozenset(without))
+    completer = Completer(model, settings or Settings(), steps=steps_without(without))
     return await completer.complete(cursor)
 
 

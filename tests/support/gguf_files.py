@@ -8,8 +8,8 @@ from dataclasses import replace
 import gguf
 import pytest
 
-from foretype_inference.bench.gguf_export import new_writer, write_weights
 from foretype_inference.model.checkpoint import open_checkpoint
+from foretype_instruments.bench.gguf_export import new_writer, write_weights
 
 
 def write_gguf(folder, path, pre="smollm", edit=None):

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from foretype_lsp.evaluation.client import EditorClient
+from foretype_instruments.client import EditorClient
 from support import scripted
 
 ANSWER = "answer()"

@@ -15,7 +15,7 @@ import pytest
 
 from foretype_inference.backends.credentials import Credentials
 from foretype_inference.backends.servers.backend import ServerBackend
-from foretype_inference.bench.team.mosquitto import free_port
+from foretype_instruments.bench.team.mosquitto import free_port
 from support.gguf_files import write_gguf
 from support.subjects import Subject
 from support.vllm_stand_in import VllmStandIn

@@ -18,11 +18,11 @@ from foretype_inference.backends.credentials import Credentials
 from foretype_inference.backends.in_process import InProcessBackend
 from foretype_inference.backends.mqtt.backend import MqttBackend
 from foretype_inference.backends.mqtt.broker import Broker
-from foretype_inference.bench.team.mosquitto import Mosquitto, find_mosquitto, free_port
-from foretype_inference.bench.team.relay import Relay
-from foretype_inference.bench.team.workers import ECHO, Echo, until_ready
 from foretype_inference.worker.limits import Limits
 from foretype_inference.worker.team import TeamWorker
+from foretype_instruments.bench.team.mosquitto import Mosquitto, find_mosquitto, free_port
+from foretype_instruments.bench.team.relay import Relay
+from foretype_instruments.bench.team.workers import ECHO, Echo, until_ready
 from support.subjects import Subject
 
 DOCS = Path(__file__).parents[2] / "docs"

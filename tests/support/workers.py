@@ -31,6 +31,6 @@ def watched_folder():
 
 
 def pids_in(runtime):
-    from foretype_lsp.evaluation.costs import processes_in  # the engine's tests need no pygls
+    from foretype_instruments.bench.costs import processes_in  # the engine's tests need no pygls
 
     return {process.pid for process in processes_in(runtime)}

@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import time
-from argparse import ArgumentParser, Namespace, _SubParsersAction
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
@@ -25,8 +25,7 @@ INDEXING_SECONDS = 3.0  # the next run, or an editor, goes on from there
 PLACE = re.compile(r"(.*?)(?::(-?\d{1,18}))?(?::(-?\d{1,18}))?", re.DOTALL)
 
 
-def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
-    parser = commands.add_parser("complete", help="print one suggestion for a place in a file")
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "place",
         metavar="FILE[:LINE[:COL]]",

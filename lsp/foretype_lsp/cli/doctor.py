@@ -1,7 +1,7 @@
 """`foretype doctor`: what this installation runs, and the remedy for each problem."""
 
 import json
-from argparse import ArgumentParser, Namespace, _SubParsersAction
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 Facts = dict[str, Any]
 
 
-def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
-    parser = commands.add_parser("doctor", help="check the model, the settings and the editors")
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     add_common_flags(parser)
     parser.set_defaults(run=run)

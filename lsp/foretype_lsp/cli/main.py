@@ -1,5 +1,6 @@
-"""The `foretype` command. Each command's file keeps its heavy imports inside its `run`."""
+"""The `foretype` command. Only the file of the chosen command is imported."""
 
+import importlib
 import io
 import subprocess
 import sys
@@ -8,20 +9,21 @@ from collections.abc import Sequence
 
 from foretype_inference.api import ForetypeError
 from foretype_lsp import __version__
-from foretype_lsp.cli import (
-    bench,
-    complete,
-    doctor,
-    eval,
-    models,
-    perplexity,
-    serve,
-    setup,
-    stats,
-    worker,
-)
 
-COMMANDS = (setup, doctor, models, stats, serve, worker, complete, perplexity, eval, bench)
+_PRODUCT, _INSTRUMENTS = "foretype_lsp.cli", "foretype_instruments.commands"
+# The package that has a file of the command's name, and its line of help.
+COMMANDS = {
+    "setup": (_PRODUCT, "install the client for an editor"),
+    "doctor": (_PRODUCT, "check the model, the settings and the editors"),
+    "models": (_PRODUCT, "list the models at hand, or choose one"),
+    "stats": (_PRODUCT, "count what was shown, accepted and saved"),
+    "serve": (_PRODUCT, "run the language server on stdio"),
+    "worker": (_PRODUCT, "serve a model to a team through an MQTT broker"),
+    "complete": (_PRODUCT, "print one suggestion for a place in a file"),
+    "perplexity": (_INSTRUMENTS, "score how well the model predicts a file"),
+    "eval": (_INSTRUMENTS, "measure accuracy on holes cut in source files"),
+    "bench": (_INSTRUMENTS, "measure speed and memory, beside llama.cpp"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,8 +32,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"foretype {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        command.add_parser(commands)
+    argv = sys.argv[1:] if argv is None else argv
+    for name, (package, help) in COMMANDS.items():
+        command = commands.add_parser(name, help=help)
+        if name in argv[:1]:
+            importlib.import_module(f"{package}.{name}").add_arguments(command)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows cannot hold every suggestion

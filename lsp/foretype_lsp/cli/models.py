@@ -2,7 +2,7 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace, _SubParsersAction
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from foretype_inference.model.packed_file import PackedFile
 
 
-def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
-    parser = commands.add_parser("models", help="list the models at hand, or choose one")
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the list as JSON")
     parser.set_defaults(run=_list)
     actions = parser.add_subparsers(title="actions", metavar="[ACTION]", prog=parser.prog)

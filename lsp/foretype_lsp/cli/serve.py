@@ -1,13 +1,12 @@
 """`foretype serve`: the language server on stdio."""
 
-from argparse import ArgumentParser, Namespace, _SubParsersAction
+from argparse import ArgumentParser, Namespace
 
 from foretype_lsp.cli.backends import for_editor
 from foretype_lsp.cli.options import add_common_flags, settings_from
 
 
-def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
-    parser = commands.add_parser("serve", help="run the language server on stdio")
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--stdio", action="store_true", help="accepted because editors pass it; changes nothing"
     )

@@ -1,12 +1,11 @@
 """`foretype setup`: install an editor's client, pointing at this installation."""
 
-from argparse import ArgumentParser, Namespace, _SubParsersAction
+from argparse import ArgumentParser, Namespace
 
 from foretype_inference.api import ForetypeError
 
 
-def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
-    parser = commands.add_parser("setup", help="install the client for an editor")
+def add_arguments(parser: ArgumentParser) -> None:
     editors = parser.add_subparsers(title="editors", dest="editor", metavar="EDITOR", required=True)
     vscode = editors.add_parser("vscode", help="install the extension in VS Code or a relative")
     vscode.add_argument(

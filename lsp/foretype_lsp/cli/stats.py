@@ -1,7 +1,7 @@
 """`foretype stats`: what was shown, accepted and saved, by language."""
 
 import json
-from argparse import ArgumentParser, Namespace, _SubParsersAction
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from foretype_inference.api import ForetypeError
@@ -11,8 +11,7 @@ from foretype_lsp.stats import stats_file, summaries
 _HEADINGS = ("LANGUAGE", "SHOWN", "ACCEPTED", "KEYS SAVED", "MEDIAN WAIT", "P95 WAIT")
 
 
-def add_parser(commands: "_SubParsersAction[ArgumentParser]") -> None:
-    parser = commands.add_parser("stats", help="count what was shown, accepted and saved")
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the counts as JSON")
     parser.add_argument("--reset", action="store_true", help="delete the counts")
     parser.set_defaults(run=run)

@@ -22,7 +22,7 @@ _MOST_STEERINGS = 2
 @dataclass
 class Asking:
     cursor: Cursor
-    steps: Chain
+    chain: Chain
     project: Project | None  # which knows the names; with none, they are not checked
     deadline: int  # milliseconds from the start; 0 for none
     start: float
@@ -77,7 +77,7 @@ class Asking:
                         self._first_token_ms = self._first_token_ms or self._milliseconds()
                         self._output_tokens += event.tokens
                         answer = Answer((*answer.pieces, event))
-                        if self.steps.has_enough(answer):
+                        if self.chain.has_enough(answer):
                             break
                     else:
                         answer = Answer(answer.pieces, event.reason, event.logprob)
@@ -91,7 +91,7 @@ class Asking:
             draft = self._fitted(answer)
             lines = answer.text.split("\n")[: draft.text.count("\n") + 1]
             lent = "\n".join(snippet.text for snippet in request.snippets)
-            found = findings(inquiry, answer, len("\n".join(lines)), self.steps.place, lent)
+            found = findings(inquiry, answer, len("\n".join(lines)), self.chain.place, lent)
             if found.nowhere:
                 draft = self._fitted(doubted(answer, found.nowhere))
             return draft, found.missing
@@ -108,7 +108,7 @@ class Asking:
         return checked or (await asyncio.to_thread(self._fitted, answer), None)
 
     def _fitted(self, answer: Answer) -> Draft:
-        return replace(self.steps.shown(answer), answer=answer)
+        return replace(self.chain.shown(answer), answer=answer)
 
     def _seconds_left(self, least: float = 0.0) -> float | None:
         return max(least, (self.deadline - self._milliseconds()) / 1000) if self.deadline else None

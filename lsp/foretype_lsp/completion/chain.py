@@ -1,4 +1,4 @@
-"""The ordered steps from a model's answer to the text that is shown."""
+"""The list of steps, and their run from a model's answer to the text that is shown."""
 
 import re
 from collections.abc import Callable
@@ -8,29 +8,50 @@ from functools import cached_property
 from foretype_lsp.completion import closers, fit, indentation, stop
 from foretype_lsp.completion.answer import Answer, Draft
 from foretype_lsp.completion.confidence import Gate, worth_a_key
+from foretype_lsp.completion.context.inquiry import Source
+from foretype_lsp.completion.context.sources.definitions import definitions
+from foretype_lsp.completion.context.sources.documents import open_files, same_file
+from foretype_lsp.completion.context.sources.repository import repository
 from foretype_lsp.completion.place import Place
+from foretype_lsp.completion.trigger import reason_to_stay_silent
+from foretype_lsp.settings import Settings
 
 Step = Callable[[Draft, Place], Draft]
 
-# These find where an answer ends, so they also run while it streams.
-_ENDS: tuple[tuple[str, Step], ...] = (
-    ("headers", stop.at_prompt_text),
-    ("closers", closers.before_doubled_closer),
-    ("blocks", stop.at_scope_end),
-    ("following-text", stop.at_following_text),
-    ("loops", stop.at_loop),
-    ("closers", closers.to_what_follows),
-)
-# Then comes the threshold, and then these.
-_FITS: tuple[tuple[str, Step], ...] = (
-    ("whole-statements", fit.at_whole_statement),
-    ("open-ends", fit.without_open_ends),
-    ("indentation", indentation.indented),
-    ("", fit.without_trailing_space),
-    ("syntax", fit.without_new_errors),
-)
-_NAMED = dict.fromkeys(name for name, _ in _ENDS + _FITS if name)
-NAMES = ("threshold", "first-part", "past-closers", *_NAMED)
+
+@dataclass(frozen=True)
+class Steps:
+    """All that a Completer does, in order. Evaluation builds one from fewer."""
+
+    # Any of them can give a reason not to ask the model while the user types.
+    triggers: tuple[Callable[[Place, Settings], str], ...] = (reason_to_stay_silent,)
+    sources: tuple[Source, ...] = (same_file, open_files, definitions, repository)
+    heals: bool = True
+    # These find where an answer ends, so they also run while it streams.
+    ends: tuple[Step, ...] = (
+        stop.at_prompt_text,
+        closers.before_doubled_closer,
+        stop.at_scope_end,
+        stop.at_following_text,
+        stop.at_loop,
+        closers.to_what_follows,
+    )
+    has_threshold: bool = True
+    offers_first_part: bool = True  # of a line that is under the threshold as a whole
+    fits: tuple[Step, ...] = (
+        fit.at_whole_statement,
+        fit.without_open_ends,
+        indentation.indented,
+        fit.without_trailing_space,
+        fit.without_new_errors,
+    )
+    vetoes: tuple[Step, ...] = (worth_a_key,)  # only while the user types
+    goes_past_closers: bool = True
+    checks_names: bool = True
+    tries_again: bool = True  # by hand, when nothing of the first answer can be shown
+
+
+ALL_STEPS = Steps()
 _LOOK_EVERY = 8  # pieces, for a loop within a line
 _LINE_BREAKS = re.compile(r"\s*\n")
 _MOST_LEADING_BREAKS = 3
@@ -40,7 +61,7 @@ _MOST_LEADING_BREAKS = 3
 class Chain:
     place: Place
     gate: Gate | None  # None for an invoked request
-    without: frozenset[str] = frozenset()
+    steps: Steps = ALL_STEPS
     may_replace: bool = False
 
     def has_enough(self, answer: Answer) -> bool:
@@ -67,8 +88,8 @@ class Chain:
             draft = self._after(lead).shown(answer.after(len(lead)))
             return replace(draft, text=draft.text and "\n" * lead.count("\n") + draft.text)
         draft = self._fitted(self._ended(answer))
-        if self.gate and "trigger" not in self.without:
-            draft = worth_a_key(draft, self.place)
+        if self.gate:
+            draft = self._through(self.steps.vetoes, draft)
         if self._goes_past(answer):
             whole, line = self._whole_line.shown(answer), self._whole_line.place
             breaks = whole.is_part and self.place.parses("") and not line.parses(whole.text)
@@ -82,7 +103,7 @@ class Chain:
 
     @property
     def _judge(self) -> Gate | None:
-        return None if "threshold" in self.without else self.gate
+        return self.gate if self.steps.has_threshold else None
 
     @cached_property
     def _whole_line(self) -> "Chain":
@@ -92,7 +113,7 @@ class Chain:
         """Whether the model has written the closers that end the line, and may write on."""
         place = self.place
         is_free = self.may_replace and place.typed.strip() and place.rest == place.closing_run
-        if not is_free or not place.rest or "past-closers" in self.without:
+        if not is_free or not place.rest or not self.steps.goes_past_closers:
             return False
         return closers.before_doubled_closer(Draft(answer, answer.text), place).end is not None
 
@@ -100,12 +121,12 @@ class Chain:
         """The lower bar is only for what is still whole once it is fitted."""
         judge, place = self._judge, self.place
         if judge and judge.is_awaited(draft, place):
-            whole = self._through(_FITS, draft)
+            whole = self._through(self.steps.fits, draft)
             if not whole.is_part:
                 return whole
         if judge:
-            draft = judge.likely(draft, place, parts="first-part" not in self.without)
-        return self._through(_FITS, draft)
+            draft = judge.likely(draft, place, parts=self.steps.offers_first_part)
+        return self._through(self.steps.fits, draft)
 
     def _lead(self, answer: Answer) -> str:
         """By hand, a line that the model finds finished gets what comes after it."""
@@ -116,13 +137,9 @@ class Chain:
         return replace(self, place=self.place.after(lead))
 
     def _ended(self, answer: Answer) -> Draft:
-        draft = Draft.of(answer)
-        if "blocks" in self.without:
-            draft = stop.at_line_end(draft, self.place)
-        return self._through(_ENDS, draft)
+        return self._through(self.steps.ends, Draft.of(answer))
 
-    def _through(self, steps: tuple[tuple[str, Step], ...], draft: Draft) -> Draft:
-        for name, step in steps:
-            if name not in self.without:
-                draft = step(draft, self.place)
+    def _through(self, steps: tuple[Step, ...], draft: Draft) -> Draft:
+        for step in steps:
+            draft = step(draft, self.place)
         return draft

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from foretype_inference.api import Backend, Event, ModelInfo, Request
-from foretype_lsp.completion import chain
 from foretype_lsp.completion.alternatives import (
     MOST_SUGGESTIONS,
     MOST_TRIES,
@@ -17,16 +16,15 @@ from foretype_lsp.completion.alternatives import (
 )
 from foretype_lsp.completion.answer import Draft
 from foretype_lsp.completion.asking import Asking
+from foretype_lsp.completion.chain import ALL_STEPS, Chain, Steps
 from foretype_lsp.completion.confidence import Gate
 from foretype_lsp.completion.context.project import Project
-from foretype_lsp.completion.context.sources import SOURCES
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.memory import Memory
 from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.planner import Planner, reach_of
 from foretype_lsp.completion.threshold import Learned, threshold_of
-from foretype_lsp.completion.trigger import reason_to_stay_silent
 from foretype_lsp.completion.waiting import is_waiting
 from foretype_lsp.privacy.gate import (
     HAS_A_SECRET,
@@ -36,9 +34,6 @@ from foretype_lsp.privacy.gate import (
     shows_secret,
 )
 from foretype_lsp.settings import Settings
-
-# What evaluation can switch off alone.
-STEPS = ("healing", "snippets", *SOURCES, "trigger", "second-try", "names", *chain.NAMES)
 
 
 @dataclass(frozen=True)
@@ -64,20 +59,20 @@ class Completer:
         backend: Backend,
         settings: Settings,
         project: Project | None = None,
-        without: frozenset[str] = frozenset(),
+        steps: Steps = ALL_STEPS,
         learned: Learned | None = None,
     ) -> None:
         """With nothing `learned`, the automatic threshold stays at the model's starting value."""
         self._backend = backend
         self._settings = settings
         self._text_gate = project.gate if project else TextGate(settings.secret_files)
-        self._planner = Planner(project, settings, without)
+        self._planner = Planner(project, settings, steps)
         self._memory = Memory(project)
-        self._names = None if without & {"names", "snippets"} else project
+        self._names = project if steps.checks_names else None
         self._learned = learned if settings.threshold == "auto" else None
         self._offers = Offers()
         self._model = ""  # whose offers those are
-        self._without = without
+        self._steps = steps
 
     async def complete(self, cursor: Cursor, quiet: str = "") -> Suggestion:
         """Wait for the model, then suggest what comes next. May raise ForetypeError.
@@ -94,20 +89,20 @@ class Completer:
             if quiet:
                 return Suggestion(reason=quiet)
         place = Place.of(cursor)
-        is_judged = not cursor.invoked and "trigger" not in self._without
-        if is_judged and (reason := reason_to_stay_silent(place, self._settings)):
-            return Suggestion(reason=reason)
+        for trigger in () if cursor.invoked else self._steps.triggers:
+            if reason := trigger(place, self._settings):
+                return Suggestion(reason=reason)
         if is_in_secret(cursor):
             return Suggestion(reason=IN_A_SECRET)
 
         info, request, asking = await self._begin(cursor, place)
         draft = await asking.draft(request)
-        if cursor.invoked and not draft.text and "second-try" not in self._without:
+        if cursor.invoked and not draft.text and self._steps.tries_again:
             second = await asking.draft(*fork([draft], request, place))
             draft = second if second.text else draft
         draft = _without_secret(draft, cursor, request)
 
-        answer, gate = draft.answer, asking.steps.gate
+        answer, gate = draft.answer, asking.chain.gate
         reason = "" if draft.text else draft.reason or "The model had nothing to add here."
         if answer.ending == "deadline":
             reason = f"The model did not finish within the deadline of {asking.deadline} ms."
@@ -157,10 +152,10 @@ class Completer:
         request = await self._planner.request(cursor, place, info)
         gate = None if cursor.invoked else self._gate(info, request)
         deadline = 0 if cursor.invoked else self._settings.deadline
-        steps = chain.Chain(place, gate, self._without, cursor.may_replace)
+        chain = Chain(place, gate, self._steps, cursor.may_replace)
         names = None if self._text_gate.is_wary else self._names
-        asking = Asking(cursor, steps, names, deadline, start, partial(self._generate, cursor))
-        return info, replace(request, threshold=steps.least_probability), asking
+        asking = Asking(cursor, chain, names, deadline, start, partial(self._generate, cursor))
+        return info, replace(request, threshold=chain.least_probability), asking
 
     def _gate(self, info: ModelInfo, request: Request) -> Gate:
         if self._settings.threshold != "auto":

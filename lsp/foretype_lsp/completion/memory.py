@@ -7,14 +7,22 @@ from dataclasses import dataclass, replace
 from foretype_inference.api import Piece
 from foretype_lsp.completion.anchor import added_after
 from foretype_lsp.completion.answer import Answer, Draft
-from foretype_lsp.completion.chain import Chain
+from foretype_lsp.completion.chain import Chain, Steps
 from foretype_lsp.completion.confidence import Gate
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor
+from foretype_lsp.completion.fit import (
+    at_whole_statement,
+    without_open_ends,
+    without_trailing_space,
+)
 from foretype_lsp.completion.place import Place
 
 _REMEMBERED = 128
 _SURE = Gate(0.0)
+# Less the steps that the whole answer has passed already. Its rest may be closers alone.
+_AGAIN = Steps(fits=(at_whole_statement, without_open_ends, without_trailing_space))
+_REST = replace(_AGAIN, vetoes=())
 _NOTHING_LEFT = "The rest of the suggestion is already there."
 
 
@@ -91,7 +99,9 @@ class Memory:
         if shown.text.startswith(typed) and (rest := shown.text[len(typed) :]).strip():
             draft = Draft.of(Answer((Piece(rest, 0.0),), "end"))
             if added:
-                draft = _refitting(cursor, _SURE, "trigger").shown(draft.answer)
+                draft = Chain(Place.of(cursor), _SURE, _REST, cursor.may_replace).shown(
+                    draft.answer
+                )
                 draft = replace(draft, reason="" if draft.text else _NOTHING_LEFT)
                 self.keep(cursor, entry.reach, Answer(), draft, _SURE)  # fitting is slow
             return draft
@@ -99,7 +109,7 @@ class Memory:
         # still ahead, asking again would end in the same silence.
         ahead = entry.answer.after(len(typed))
         if entry.gate and entry.answer.text.startswith(typed) and ahead.pieces:
-            steps = _refitting(cursor, entry.gate)
+            steps = Chain(Place.of(cursor), entry.gate, _AGAIN, cursor.may_replace)
             if steps.has_enough(ahead) and not (draft := steps.shown(ahead)).text and draft.reason:
                 return draft
         return None
@@ -111,12 +121,6 @@ def _past_popup_item(cursor: Cursor) -> Cursor:
         return cursor
     text = cursor.text[: cursor.offset] + cursor.selected + cursor.text[cursor.offset :]
     return replace(cursor, text=text, offset=cursor.offset + len(cursor.selected), selected="")
-
-
-def _refitting(cursor: Cursor, gate: Gate, *skipped: str) -> Chain:
-    """Less the steps that the whole answer has passed already."""
-    without = frozenset({"syntax", "indentation", *skipped})
-    return Chain(Place.of(cursor), gate, without, cursor.may_replace)
 
 
 def _surroundings(text: str, offset: int, tail: int, reach: int) -> int:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from foretype_inference.api import CHARACTERS_PER_TOKEN, ModelInfo, Request
 from foretype_inference.tasks import spawn
 from foretype_lsp.completion.anchor import Anchor
+from foretype_lsp.completion.chain import Steps
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.context.selection import Selection
-from foretype_lsp.completion.context.sources import SOURCES
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.waiting import NOT_CODE, is_waiting
@@ -64,14 +64,12 @@ class _Plan:
 
 
 class Planner:
-    def __init__(
-        self, project: Project | None, settings: Settings, without: frozenset[str]
-    ) -> None:
-        self._project = None if "snippets" in without else project
-        self._sources = [source for name, source in SOURCES.items() if name not in without]
+    def __init__(self, project: Project | None, settings: Settings, steps: Steps) -> None:
+        self._project = project if steps.sources else None
+        self._sources = list(steps.sources)
         self._reorder = settings.reorder
         self._is_auto = settings.threshold == "auto"
-        self._heal = "healing" not in without
+        self._heal = steps.heals
         self._plans: dict[Hashable, _Plan] = {}  # the most recent last
         self._renewal: tuple[Hashable, _Plan] | None = None  # in force once its prompt is cached
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from foretype_inference.api import ModelOptions
-from foretype_inference.bench.line_peer import LINE_TOKENS, LinePeer, infill_layout
-from foretype_inference.bench.sides import Contest
 from foretype_inference.prompt.formats import FORMATS
+from foretype_instruments.bench.line_peer import LINE_TOKENS, LinePeer, infill_layout
+from foretype_instruments.bench.sides import Contest
 from support.checkpoints import tiny_checkpoint
 
 BUDGET = 400  # tokens, which are bytes here

@@ -5,12 +5,12 @@ import torch
 import transformers
 
 from foretype_inference.api import ModelOptions
-from foretype_inference.bench.accuracy import accuracy
-from foretype_inference.bench.random_checkpoint import write_random_checkpoint
-from foretype_inference.bench.report import Report
-from foretype_inference.bench.sides import Contest
-from foretype_inference.bench.steps import Runner
 from foretype_inference.model.presets import PRESETS
+from foretype_instruments.bench.accuracy import accuracy
+from foretype_instruments.bench.random_checkpoint import write_random_checkpoint
+from foretype_instruments.bench.report import Report
+from foretype_instruments.bench.sides import Contest
+from foretype_instruments.bench.steps import Runner
 from support.checkpoints import save_checkpoint, tiny_model
 
 IDS = torch.randint(256, (40,), generator=torch.Generator().manual_seed(0)).tolist()

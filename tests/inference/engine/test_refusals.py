@@ -4,7 +4,7 @@ import pytest
 
 from foretype_inference.api import ForetypeError, ModelOptions
 from foretype_inference.engine.engine import load_parts
-from foretype_inference.engine.perplexity import perplexity
+from foretype_instruments.perplexity import perplexity
 from support.checkpoints import save_checkpoint, tiny_checkpoint, tiny_model
 from support.kernel_sets import random_tokens
 

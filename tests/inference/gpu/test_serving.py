@@ -12,7 +12,7 @@ import pytest
 from foretype_inference.api import Finished, ForetypeError, ModelOptions, Request
 from foretype_inference.backends import process
 from foretype_inference.backends.shared import SharedBackend
-from foretype_lsp.evaluation.client import SERVE, EditorClient
+from foretype_instruments.client import SERVE, EditorClient
 from support.checkpoints import tiny_checkpoint
 from support.infill import ANSWERS, PREFIX, suffix_for, trained_checkpoint
 from support.stand_in_card import environment

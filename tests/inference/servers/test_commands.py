@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from foretype_lsp.evaluation.client import SERVE, EditorClient
+from foretype_instruments.client import SERVE, EditorClient
 from support.gateway import Gateway, self_signed
 from support.lsp_client import PATIENCE_SECONDS, until
 

@@ -11,7 +11,7 @@ import pytest
 from foretype_inference.api import ForetypeError
 from foretype_inference.backends.servers import backend as supervision
 from foretype_inference.backends.servers import link
-from foretype_inference.bench.team.mosquitto import free_port
+from foretype_instruments.bench.team.mosquitto import free_port
 from support.lsp_client import until
 from support.model_servers import llama_server, only_llama
 from support.served_model import REQUEST, ask

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from foretype_instruments.client import SERVE, EditorClient
 from foretype_lsp.cli.main import main
-from foretype_lsp.evaluation.client import SERVE, EditorClient
 from support import stand_in_card
 from support.checkpoints import tiny_checkpoint
 from support.served_model import served_checkpoint

@@ -8,8 +8,8 @@ from foretype_inference.api import ForetypeError, State
 from foretype_inference.backends.messages import NO_CALL, Message, Presence, decode, encode
 from foretype_inference.backends.mqtt import backend, conversation, topics
 from foretype_inference.backends.mqtt.broker import Broker
-from foretype_inference.bench.team.mosquitto import free_port
-from foretype_inference.bench.team.workers import until_ready
+from foretype_instruments.bench.team.mosquitto import free_port
+from foretype_instruments.bench.team.workers import until_ready
 from support.lsp_client import until
 from support.team import ODD_USERS, heard, held, say, stop, words
 

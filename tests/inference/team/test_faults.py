@@ -5,9 +5,9 @@ import json
 import pytest
 
 from foretype_inference.api import Finished, Request
-from foretype_inference.bench.team.faults import ending_of, fault_run
-from foretype_inference.bench.team.workers import Echo
-from foretype_lsp.cli import bench_team
+from foretype_instruments.bench.team import run
+from foretype_instruments.bench.team.faults import ending_of, fault_run
+from foretype_instruments.bench.team.workers import Echo
 from foretype_lsp.cli.main import main
 from support.checkpoints import tiny_checkpoint
 
@@ -40,7 +40,7 @@ async def test_the_run_notices_each_kind_of_fault(user, change, ending):
 
 
 def test_the_benchmark_gives_every_figure(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(bench_team, "KILLS", 1)
+    monkeypatch.setattr(run, "KILLS", 1)
     model = "--model", str(tiny_checkpoint(tmp_path)), "--threads", "1", "--token-budget", "64"
     assert main(["bench", "team", "--json", "--requests", "20", "--seconds", "1", *model]) == 0
     rows = {

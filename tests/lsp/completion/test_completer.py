@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from foretype_inference.api import CHARACTERS_PER_TOKEN
-from foretype_lsp.completion.chain import NAMES
+from foretype_instruments.evaluation.ablation import STEPS
 from foretype_lsp.settings import Settings
 from support.cases import Model, check, complete, cuts
 
@@ -155,7 +155,7 @@ SWITCHED_OFF = {
 }
 
 
-@pytest.mark.parametrize("step", NAMES)
+@pytest.mark.parametrize("step", list(STEPS)[list(STEPS).index("threshold") :])
 async def test_each_step_can_be_switched_off_alone(step):
     marked, answer, expected = SWITCHED_OFF[step]
     options = {"path": "a.c" if step == "open-ends" else "a.py", "may_replace": True}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from foretype_lsp.evaluation.holes import cut_holes
-from foretype_lsp.evaluation.sources import find_sources
+from foretype_instruments.evaluation.holes import cut_holes
+from foretype_instruments.evaluation.sources import find_sources
 from support.cases import Model, check, complete
 
 

@@ -3,8 +3,9 @@ from contextlib import closing
 
 import pytest
 
+from foretype_instruments.evaluation.ablation import STEPS
+from foretype_lsp.completion.chain import ALL_STEPS
 from foretype_lsp.completion.context.project import Project
-from foretype_lsp.completion.context.sources import SOURCES
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.index.keeper import build
 
@@ -40,10 +41,10 @@ class Tree:
         return closing(project)
 
     async def snippets(
-        self, marked, path="main.py", *, opened=None, budget=512, secret_files=(), sources=SOURCES
+        self, marked, path="main.py", *, opened=None, budget=512, secret_files=(), sources=()
     ):
         with self.project(opened, secret_files) as project:
-            chosen = [SOURCES[name] for name in sources]
+            chosen = [STEPS[name][0] for name in sources] or list(ALL_STEPS.sources)
             return (await project.select(self.cursor(marked, path), chosen, budget)).snippets
 
     async def context(self, marked, path="main.py", **options):

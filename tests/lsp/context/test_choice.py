@@ -10,9 +10,9 @@ import pytest
 
 from foretype_inference.api import SNIPPET_SHARE, ModelInfo, Snippet
 from foretype_lsp.completion import planner
+from foretype_lsp.completion.chain import ALL_STEPS
 from foretype_lsp.completion.context import project as project_module
 from foretype_lsp.completion.context.project import Project
-from foretype_lsp.completion.context.sources import SOURCES
 from foretype_lsp.completion.cursor import Cursor, display_path
 from foretype_lsp.completion.place import Place
 from foretype_lsp.settings import Settings
@@ -31,7 +31,7 @@ class Typist:
 
     def __init__(self, tree, project):
         self.tree, self.project = tree, project
-        self.planner = planner.Planner(project, Settings(), frozenset())
+        self.planner = planner.Planner(project, Settings(), ALL_STEPS)
 
     async def key(self, marked, **changes):
         cursor = replace(self.tree.cursor(marked), **changes)
@@ -160,7 +160,7 @@ async def test_two_folders_may_hold_the_same_path(tmp_path):
         for file, path, text in zip(files, paths, ("", LINE, "ledger.poll(now)\n"), strict=True):
             project.opened(file, path, text)
         cursor = Cursor("ledger.po", 9, paths[0], files[0])
-        found = await project.select(cursor, list(SOURCES.values()), 512)
+        found = await project.select(cursor, list(ALL_STEPS.sources), 512)
     assert {it.path for it in found.snippets} == {*paths[1:]}
 
 

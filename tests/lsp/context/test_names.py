@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from foretype_inference.api import Finished, Piece, Started
+from foretype_instruments.evaluation.ablation import steps_without
 from foretype_lsp.completion.completer import Completer
 from foretype_lsp.settings import Settings
 from support.cases import Model
@@ -213,7 +214,7 @@ async def test_real_weights_are_steered_to_a_real_name(tree, granite):
     try:
         with tree.project() as project:
             free, held = [
-                await Completer(backend, settings, project, without).complete(
+                await Completer(backend, settings, project, steps_without(without)).complete(
                     replace(cursor, invoked=True)
                 )
                 for without in (sources | {"names"}, sources)

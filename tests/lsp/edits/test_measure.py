@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
+from foretype_instruments.evaluation.commits import Commit
+from foretype_instruments.evaluation.edit_replay import moments
 from foretype_lsp.cli.main import main
-from foretype_lsp.evaluation.commits import Commit
-from foretype_lsp.evaluation.edit_replay import moments
 
 BEFORE = "total = 0\nf(total)\ng(total)\nkept = 1\n"
 

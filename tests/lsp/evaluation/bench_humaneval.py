@@ -15,10 +15,10 @@ from tqdm import tqdm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from foretype_inference.model.presets import PRESETS
+from foretype_instruments.evaluation.humaneval import read_humaneval
+from foretype_instruments.evaluation.scores import mark, mean, share
 from foretype_lsp.cli.backends import for_command
 from foretype_lsp.completion.completer import Completer
-from foretype_lsp.evaluation.humaneval import read_humaneval
-from foretype_lsp.evaluation.scores import mark, mean, share
 from foretype_lsp.settings import Settings
 
 SETTINGS = Settings(model="granite-350m", weights="int8", token_budget=512, threads=1)

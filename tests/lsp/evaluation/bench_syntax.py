@@ -14,11 +14,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from foretype_instruments.evaluation.holes import cut_holes
+from foretype_instruments.evaluation.recording import Answers, RecordingBackend
+from foretype_instruments.evaluation.sources import find_sources
 from foretype_lsp.cli.backends import for_command
 from foretype_lsp.completion.completer import Completer
-from foretype_lsp.evaluation.holes import cut_holes
-from foretype_lsp.evaluation.recording import Answers, RecordingBackend
-from foretype_lsp.evaluation.sources import find_sources
 from foretype_lsp.settings import Settings
 from support.true_text import open_pairs
 

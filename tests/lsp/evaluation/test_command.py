@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from foretype_inference.backends import in_process
+from foretype_instruments.evaluation.ablation import STEPS
 from foretype_lsp.cli.main import main
-from foretype_lsp.completion.completer import STEPS
 from support.made_up_secrets import made_up_secrets
 from support.scripted import ScriptedBackend
 

@@ -5,9 +5,9 @@ from itertools import islice
 
 import pytest
 
-from foretype_lsp.evaluation.holes import cut_holes
-from foretype_lsp.evaluation.humaneval import read_humaneval
-from foretype_lsp.evaluation.sources import find_sources
+from foretype_instruments.evaluation.holes import cut_holes
+from foretype_instruments.evaluation.humaneval import read_humaneval
+from foretype_instruments.evaluation.sources import find_sources
 
 PYTHON = '''"""A module.
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 from unittest.mock import AsyncMock
 
 from foretype_inference.api import Finished, ModelOptions, Piece, Request, Snippet
-from foretype_lsp.evaluation.recording import Answers, RecordingBackend
+from foretype_instruments.evaluation.recording import Answers, RecordingBackend
 from support.scripted import ScriptedBackend
 
 PIECES = ["a", "b\n", "c", "d"]

@@ -1,8 +1,8 @@
 import pytest
 
+from foretype_instruments.evaluation.holes import Hole
+from foretype_instruments.evaluation.scores import is_right, mark, mean, ratio, share
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.evaluation.holes import Hole
-from foretype_lsp.evaluation.scores import is_right, mark, mean, ratio, share
 from foretype_lsp.syntax.languages import language_of
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from foretype_lsp.evaluation.costs import library_modules
-from foretype_lsp.evaluation.typing_replay import Edit, Press, Reply, keys_saved, replay
-from foretype_lsp.evaluation.typing_script import Key, Passage, Script, write_script
-from foretype_lsp.evaluation.typing_sides import PeerSide
+from foretype_instruments.bench.costs import library_modules
+from foretype_instruments.bench.typing.replay import Edit, Press, Reply, keys_saved, replay
+from foretype_instruments.bench.typing.script import Key, Passage, Script, write_script
+from foretype_instruments.bench.typing.sides import PeerSide
 
 FILES = {Path(f"{name}.py"): library_modules()[name] for name in ("argparse", "tarfile")}
 

@@ -1,1 +1,0 @@
-"""A broker, workers and editors on this machine, to measure and to break."""

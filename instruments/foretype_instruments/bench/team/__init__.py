@@ -1,0 +1,1 @@
+"""A shared worker under load and faults."""

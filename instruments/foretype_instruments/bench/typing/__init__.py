@@ -1,0 +1,1 @@
+"""Real files typed again, key by key."""

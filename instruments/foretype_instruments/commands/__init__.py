@@ -1,0 +1,1 @@
+"""`foretype bench`, `eval` and `perplexity`."""

@@ -1,0 +1,1 @@
+"""Accuracy: holes in real files, replayed commits, and their scores."""

@@ -1,1 +1,0 @@
-"""Drives the shipped server and Completer, to show and to measure them."""
