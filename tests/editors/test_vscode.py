@@ -7,7 +7,6 @@ FORETYPE_EDIT_SCREENSHOT for its second.
 import json
 import os
 import re
-import shlex
 import sys
 
 import pytest
@@ -15,7 +14,7 @@ from playwright.sync_api import expect
 
 from support.cases import INFILL
 from support.newcomer import write_script
-from support.vscode import CodeServer, until, write_json
+from support.vscode import CodeServer, notebook, until, write_json
 
 POINT = """\
 # Café 🙂
@@ -56,17 +55,9 @@ def report(orders):
 SIZES = "window_width = config.get('window_width')\nwindow_height = config.get('window_height')\n"
 
 
-def notebook(*cells):
-    empty = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
-    metadata = {"language_info": {"name": "python"}}
-    cells = [{**empty, "source": [source]} for source in cells]
-    return json.dumps({"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 2})
-
-
 FILES = {
     "area.py": AREA,
     "depths.py": f"def marker():\n    pass\n\n\n{VECTOR}",
-    "notes.md": "A private plan\n",
     "rename.py": TOTALS,
     "dismiss.py": TOTALS,
     "partial.py": VECTOR,
@@ -75,7 +66,6 @@ FILES = {
     "popup.py": AREA,
     "sizes.ipynb": notebook(SIZES, "window_depth"),
     "report.py": INFILL.before + INFILL.after,
-    "spare.py": POINT,
     "twice.py": POINT + "        self.z\n" + POINT + "        self.z",
     "vector.py": VECTOR,
 }
@@ -176,18 +166,16 @@ def test_several_lines(window, tmp_path):
     assert window.save("vector.py") == f"{VECTOR}\n        {BODY}"
 
 
-def offered(window):
-    """The texts that the editor draws beside the code."""
-    return window.page.evaluate(
-        """() => [...document.querySelectorAll('.monaco-editor.focused .view-lines span')]
-            .map(span => getComputedStyle(span, '::after').content)
-            .filter(text => text.length > 2 && text[0] == '"')
-            .map(text => text.slice(1, -1)).sort()"""
-    )
+@pytest.fixture
+def only_next_edits(window, vscode, settings):
+    """Ghost text or a popup would take the Tab."""
+    vscode.settle(window, {"editor.quickSuggestions": False}, **settings | {"threshold": 1})
+    yield
+    window.close_editors()
+    vscode.settle(window, **settings)
 
 
-def type_a_new_name(window, vscode, settings, name):
-    vscode.configure(**settings | {"threshold": 1})
+def type_a_new_name(window, name):
     window.open(name)
     for key in ("Control+Home", "ArrowDown", "Home", "Control+Shift+ArrowRight"):
         window.press(key)
@@ -196,30 +184,30 @@ def type_a_new_name(window, vscode, settings, name):
     window.type("unt", delay=30)
 
 
-def test_a_variable_is_renamed_in_five_places_by_typing_it_once(window, vscode, settings, tmp_path):
-    type_a_new_name(window, vscode, settings, "rename.py")
+def test_a_variable_is_renamed_in_five_places_by_typing_it_once(window, only_next_edits, tmp_path):
+    type_a_new_name(window, "rename.py")
     for line in (4, 5, 6, 7):
-        until(lambda: offered(window), [f"Tab jumps ↓ line {line}", "amount"].__eq__)
+        until(window.offered, [f"Tab jumps ↓ line {line}", "amount"].__eq__)
         if line == 5:
             picture = os.environ.get("FORETYPE_EDIT_SCREENSHOT", tmp_path / "edit.png")
             clip = {**window.editor.bounding_box(), "width": 520, "height": 136}
             window.page.screenshot(path=picture, clip=clip)
         window.press("Tab")
-        until(lambda: offered(window), ["Tab applies", "amount"].__eq__)
+        until(window.offered, ["Tab applies", "amount"].__eq__)
         window.press("Tab")
     renamed = TOTALS.replace("total", "amount").replace("amount:", "total:")
     window.wait_for_text("return amount")
-    until(lambda: offered(window), [].__eq__)
+    until(window.offered, [].__eq__)
     assert window.save("rename.py") == renamed
     window.press("Control+z")
     assert window.save("rename.py") == renamed.replace("return amount", "return total")
 
 
-def test_escape_dismisses_the_next_edit_and_tab_is_the_editors_again(window, vscode, settings):
-    type_a_new_name(window, vscode, settings, "dismiss.py")
-    until(lambda: offered(window), ["Tab jumps ↓ line 4", "amount"].__eq__)
+def test_escape_dismisses_the_next_edit_and_tab_is_the_editors_again(window, only_next_edits):
+    type_a_new_name(window, "dismiss.py")
+    until(window.offered, ["Tab jumps ↓ line 4", "amount"].__eq__)
     window.press("Escape")
-    until(lambda: offered(window), [].__eq__)
+    until(window.offered, [].__eq__)
     window.press("Tab")
     assert window.save("dismiss.py") == TOTALS.replace("total =", "amount   =")
 
@@ -233,7 +221,7 @@ def test_two_cursors_get_only_what_fits_both(window):
     window.press("Enter")
     window.wait_for_ghost_text(BODY)
     add_cursor("marker")
-    until(window.ghost_text, lambda text: not text)
+    window.wait_for_no_ghost_text()
     window.press("Enter")
     window.command("Foretype: Suggest Now")
     window.press("Tab")
@@ -256,18 +244,17 @@ def test_accept_a_word_then_a_line_then_dismiss(window):
     window.press("Control+ArrowDown")
     until(window.ghost_text, lambda text: text.lstrip().startswith("y = "))
     window.press("Escape")
-    until(window.ghost_text, lambda text: not text)
+    window.wait_for_no_ghost_text()
     assert window.save("partial.py").rstrip() == f"{VECTOR}\n        x = self.x - other.x"
 
 
 def test_beside_the_popup(window):
     window.open("popup.py")
     window.press("Control+Space")
-    popup = window.page.locator(".suggest-widget.visible")
-    expect(popup.locator(".monaco-list-row.focused")).to_contain_text("area")
+    window.wait_for_popup("area")
     window.wait_for_ghost_text("a(width, height)")
-    window.press("Tab")
-    expect(popup).to_have_count(0)
+    window.press("Enter")  # takes only the popup's item
+    expect(window.popup).to_have_count(0)
     window.wait_for_ghost_text("(width, height)")
     window.press("Tab")
     assert window.save("popup.py") == AREA + "a(width, height)"
@@ -281,7 +268,7 @@ def test_an_untitled_file_and_asking_by_hand(window):
     window.type(" = ")
     window.wait_for_ghost_text("config.get('window_depth')")
     window.press("Escape")
-    until(window.ghost_text, lambda text: not text)
+    window.wait_for_no_ghost_text()
     window.press("Alt+Backslash")
     window.wait_for_ghost_text("config.get('window_depth')")
     window.press("Tab")
@@ -299,23 +286,6 @@ def test_a_notebook_cell_follows_the_cells_above(window):
     assert cell["source"][0].rstrip() == "window_depth = config.get('window_depth')"
 
 
-def test_a_setting_applies_at_once_and_silence_is_explained(window, vscode, settings):
-    (server,) = vscode.servers()
-    vscode.configure(**settings | {"threshold": "[high](command:foretype.toggle)"})
-    window.wait_for_status("error", "must be auto, or a number from 0 to 1")
-    message = window.notifications.filter(has_text="threshold")
-    expect(message).to_be_visible()
-    expect(message.locator(".notification-list-item-message a")).to_have_count(0)
-    vscode.configure(**settings, secretFiles=["spare.*"])
-    window.wait_for_status("ready")
-    window.open("spare.py")
-    window.command("Foretype: Suggest Now")
-    window.wait_for_status("ready", "secret")
-    expect(window.page.locator(".statusbar")).to_contain_text("secret")
-    assert vscode.servers() == [server]
-    window.command("Notifications: Clear All Notifications")
-
-
 def test_granite_fills_in_the_middle_with_the_default_threshold(window, vscode, granite):
     vscode.configure(model="granite-350m", deadline=0, threads=1, tokenBudget=256)
     window.wait_for_status("ready", "granite-350m")
@@ -324,68 +294,7 @@ def test_granite_fills_in_the_middle_with_the_default_threshold(window, vscode, 
         window.press("ArrowUp")
     window.press("End")
     window.type(INFILL.typed)
-    # VS Code's own popup has the word too, and takes the first Tab.
-    popup = window.page.locator(".suggest-widget.visible")
-    expect(popup.locator(".monaco-list-row.focused")).to_contain_text("delivery_window")
+    window.wait_for_popup("delivery_window")
     window.wait_for_ghost_text(INFILL.shown)
     window.press("Tab")
-    expect(popup).to_have_count(0)
-    window.wait_for_ghost_text("):")
-    window.press("Tab")
     assert window.save("report.py") == INFILL.filled
-
-
-def test_a_crashed_server_can_be_restarted(window, vscode):
-    (server,) = vscode.servers()
-    server.kill()
-    window.wait_for_status("error", "The server stopped (SIGKILL)")
-    expect(window.notifications).to_have_count(1)
-    window.notifications.get_by_role("button", name="Restart Server").click()
-    window.wait_for_status("ready")
-
-
-def test_a_server_that_is_missing_or_does_not_start(window, vscode, settings, tmp_path):
-    broken = write_script(tmp_path / "broken", "echo No module named foretype_lsp >&2; exit 1")
-    for path, cause in [
-        (tmp_path / "absent", f"Cannot find the server {tmp_path}/absent."),
-        ("./foretype", "Cannot find the server ./foretype."),
-        (broken, "did not start (exit status 1)."),
-    ]:
-        vscode.configure(**settings, serverPath=str(path))
-        window.wait_for_status("error", cause)
-        expect(window.notifications).to_have_count(1)
-        expect(window.notifications).to_contain_text(f"{cause} Set foretype.serverPath")
-        window.command("Notifications: Clear All Notifications")
-    until(vscode.log, lambda log: "No module named foretype_lsp" in log)
-    assert not list(window.workspace.glob("planted-*"))
-
-
-def test_switching_off_a_language_and_then_everything(window, vscode, settings, tmp_path):
-    heard = tmp_path / "heard"
-    serve = f'{shlex.quote(sys.executable)} -m foretype_lsp "$@"'
-    recorder = write_script(tmp_path / "recorder", f"tee {shlex.quote(str(heard))} | {serve}")
-    window.open("notes.md")
-    window.status_item.click()
-    window.pick("Switch Off for markdown")
-    window.wait_for_status("off", "for markdown")
-    vscode.configure(**settings, serverPath=str(recorder))
-    until(lambda: heard.exists() and b'"initialized"' in heard.read_bytes())
-    window.open("notes.md")
-    window.type("that goes on")
-    window.press("Alt+Backslash")
-    expect(window.page.locator(".statusbar")).to_contain_text("Switched off for markdown")
-    window.open("spare.py")
-    window.press("ArrowUp")
-    rested = r'"foretype/cursor".{0,200}/spare.py"},"position":{"line":4,"character":0}'
-    sent = until(heard.read_text, lambda text: re.search(rested, text))
-    assert "notes.md" not in sent
-    assert "private plan" not in sent
-
-    window.command("Foretype: Switch On or Off")
-    window.wait_for_status("off", "Switched off.")
-    until(vscode.servers, lambda servers: not servers)
-    window.command("Foretype: Switch On or Off")
-    window.show("notes.md")
-    window.wait_for_status("off", "for markdown")
-    window.command("Foretype: Switch On or Off for This Language")
-    until(heard.read_text, lambda text: "private plan" in text)

@@ -16,6 +16,8 @@ from playwright.sync_api import expect, sync_playwright
 from support.newcomer import program, write_script
 
 PATIENCE_SECONDS = 60
+SCRIPTED = "support.vscode_server"
+START_SECONDS = 180  # for a browser, an editor and a server at once
 STATUS_ITEM = '[id="foretype.foretype.status"]'
 # Polling from outside the page would miss a state that passes quickly.
 RECORD_STATUSES = f"""
@@ -42,6 +44,8 @@ USER_SETTINGS = {
     "extensions.ignoreRecommendations": True,
     "files.autoSave": "off",
     "git.enabled": False,
+    "security.workspace.trust.startupPrompt": "never",
+    "telemetry.telemetryLevel": "off",
     "workbench.colorTheme": "Default Dark Modern",
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -63,12 +67,20 @@ def write_json(path, value):
     path.write_text(json.dumps(value))
 
 
+def notebook(*cells):
+    empty = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    metadata = {"language_info": {"name": "python"}}
+    cells = [{**empty, "source": [source]} for source in cells]
+    return json.dumps({"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 2})
+
+
 class CodeServer:
     """An installation whose settings and extensions are all in one folder."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *, trusts=True):
         real = Path(program("code-server"))
         self.folder = folder
+        self.trusts = trusts
         self.data = folder / "data"
         command = [real, "--user-data-dir", self.data, "--extensions-dir", folder / "extensions"]
         command += ["--config", folder / "config.yaml"]
@@ -88,10 +100,17 @@ class CodeServer:
         setup = [sys.executable, "-m", "foretype_lsp", "setup", "vscode"]
         subprocess.run([*setup, "--command", self.launcher], env=self.env, check=True, timeout=600)
 
-    def configure(self, **settings):
+    def configure(self, others=(), **settings):
         """Replace the settings of the remote machine, which is what code-server is to a window."""
         values = {f"foretype.{key}": value for key, value in settings.items()}
-        write_json(self.data / "Machine/settings.json", values)
+        write_json(self.data / "Machine/settings.json", values | dict(others))
+
+    def settle(self, window, others=(), **settings):
+        """Configure, and return once the window has the settings. Only the status can tell."""
+        self.configure({**dict(others), "editor.inlineSuggest.enabled": False}, **settings)
+        window.wait_for_status("off", "editor.inlineSuggest.enabled")
+        self.configure(others, **settings)
+        window.wait_for_status("ready")
 
     def log(self):
         return "".join(file.read_text() for file in self.data.glob("logs/**/Foretype.log"))
@@ -101,14 +120,14 @@ class CodeServer:
         found = []
         for child in self.process.children(recursive=True):
             with contextlib.suppress(psutil.NoSuchProcess):
-                if child.cmdline()[-2:] == ["foretype_lsp", "serve"]:
+                if child.cmdline()[-2:] in (["foretype_lsp", "serve"], [SCRIPTED, "serve"]):
                     found.append(child)
         return found
 
     @contextlib.contextmanager
     def serving(self):
         flags = ["--bind-addr", "127.0.0.1:0", "--auth", "none"]
-        for feature in ("telemetry", "update-check", "workspace-trust", "proxy"):
+        for feature in ("telemetry", "update-check", "proxy", *["workspace-trust"] * self.trusts):
             flags.append(f"--disable-{feature}")
         output = self.folder / "output.txt"
         with output.open("w") as file:
@@ -131,8 +150,14 @@ class CodeServer:
             page.set_default_timeout(PATIENCE_SECONDS * 1000)
             expect.set_options(timeout=PATIENCE_SECONDS * 1000)
             page.add_init_script(RECORD_STATUSES)
-            page.goto(f"{address}/?folder={workspace}")
-            yield Window(page, workspace)
+            kind = "folder" if workspace.is_dir() else "workspace"
+            page.goto(f"{address}/?{kind}={workspace}")
+            window = Window(page, workspace if workspace.is_dir() else workspace.parent)
+            is_ready = re.compile("Foretype, ready")
+            expect(window.status_item).to_have_attribute(
+                "aria-label", is_ready, timeout=START_SECONDS * 1000
+            )
+            yield window
 
 
 class Window:
@@ -144,6 +169,7 @@ class Window:
         self.status_item = page.locator(STATUS_ITEM)
         self.notifications = page.locator(".notification-toast")
         self.editor = page.locator(".monaco-editor.focused")
+        self.popup = page.locator(".suggest-widget.visible")
 
     def wait_for_status(self, state, message=""):
         label = re.compile(f"Foretype, {state}: .*{re.escape(message)}")
@@ -185,6 +211,21 @@ class Window:
             return self.ghost_text(), self.status_item.get_attribute("aria-label")
 
         return until(read, lambda seen: seen[0].startswith(start))[0]
+
+    def wait_for_no_ghost_text(self):
+        until(self.ghost_text, lambda text: not text)
+
+    def wait_for_popup(self, selected):
+        expect(self.popup.locator(".monaco-list-row.focused")).to_contain_text(selected)
+
+    def offered(self):
+        """The texts that the editor draws beside the code."""
+        return self.page.evaluate(
+            """() => [...document.querySelectorAll('.monaco-editor.focused .view-lines span')]
+                .map(span => getComputedStyle(span, '::after').content)
+                .filter(text => text.length > 2 && text[0] == '"')
+                .map(text => text.slice(1, -1)).sort()"""
+        )
 
     def wait_for_text(self, text):
         """Wait until the editor holds this text, and not as ghost text."""

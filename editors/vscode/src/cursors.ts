@@ -1,22 +1,15 @@
 // VS Code asks for one cursor's suggestion, and Tab inserts it at all of them.
 
-import {
-  type InlineCompletionItem,
-  type InlineCompletionList,
-  type Selection,
-  type TextDocument,
-  window,
-} from "vscode";
+import { type InlineCompletionItem, type Selection, type TextDocument, window } from "vscode";
 
-type Offers = InlineCompletionItem[] | InlineCompletionList | null | undefined;
+type Offers = InlineCompletionItem[];
 
 /** With several cursors, one line fits them all if each stands in the same text. */
 export function fittingEveryCursor(document: TextDocument, offers: Offers): Offers {
   const editor = window.activeTextEditor;
   if (editor?.document !== document || editor.selections.length === 1) return offers;
   const places = new Set(editor.selections.map((selection) => textAround(document, selection)));
-  const items = Array.isArray(offers) ? offers : (offers?.items ?? []);
-  return items.filter(
+  return offers.filter(
     ({ insertText }) =>
       places.size === 1 && typeof insertText === "string" && !insertText.includes("\n"),
   );

@@ -1,10 +1,14 @@
 // Connects VS Code's events and commands to the server and the status bar.
 
-import { commands, type ExtensionContext, window, workspace } from "vscode";
-import { showMenu } from "./menus";
+import { commands, env, type ExtensionContext, window, workspace } from "vscode";
+import { askForMinutes, showMenu } from "./menus";
+import { chooseModel } from "./models";
 import { NextEdits } from "./nextEdits";
-import { SECTION, toggleEnabled, toggleLanguage } from "./settings";
-import { StatusBar } from "./status";
+import { Notice } from "./notice";
+import type { Server } from "./server";
+import { SECTION, toggle, toggleLanguage } from "./settings";
+import { STARTING, type Status, StatusBar } from "./status";
+import { Suggestions } from "./suggestions";
 import { Supervisor } from "./supervisor";
 
 // Longer than the repeat of a held arrow key, and shorter than the pause before typing.
@@ -15,84 +19,151 @@ let supervisor: Supervisor | undefined;
 export function activate(context: ExtensionContext): void {
   const log = window.createOutputChannel("Foretype", { log: true });
   const statusBar = new StatusBar();
-  let restTimer: NodeJS.Timeout | undefined;
-  let lastState = "";
-  let cursors = 1;
-
-  const servers: Supervisor = new Supervisor(
-    context.extensionPath,
-    log,
-    (status) => {
-      statusBar.update(status);
-      if (status.state === "ready" && lastState !== "ready") {
-        log.info(`Ready: ${status.message}`);
-        awaitRest();
-      }
-      lastState = status.state;
-    },
+  const notice = new Notice();
+  const servers = (supervisor = new Supervisor(context.extensionPath, log));
+  const nextEdits = new NextEdits(() => servers.server);
+  const suggestions = new Suggestions(
+    () => servers.server,
     () => nextEdits.clear(), // ghost text at the cursor wins
   );
-  const nextEdits = new NextEdits(servers);
-  supervisor = servers;
+  let restTimer: NodeJS.Timeout | undefined;
+  let health = STARTING;
+  let refusal: string | undefined; // of the last command
+  let cursors = 1;
+
+  function follow(status: Status): void {
+    const before = health.state;
+    health = status;
+    statusBar.update(status);
+    if (status === STARTING || (status.state === "error" && before !== "error"))
+      refusal = undefined;
+    tell();
+    if (status.state === before || status.state === "loading") return;
+    if (status.state === "ready" && before !== "off") log.info(`Ready: ${status.message}`);
+    awaitRest();
+    void suggestions.retry();
+  }
+
+  function tell(): void {
+    notice.show(refusal ?? (health.state === "error" ? health.message : undefined));
+  }
 
   function awaitRest(): void {
     clearTimeout(restTimer);
     restTimer = setTimeout(() => {
-      if (window.activeTextEditor) servers.cursorRested(window.activeTextEditor);
+      if (window.activeTextEditor) void servers.server?.cursorRested(window.activeTextEditor);
     }, CURSOR_REST_MS);
   }
 
+  function moved(): void {
+    suggestions.cursorMoved();
+    statusBar.explain(false);
+    awaitRest();
+  }
+
+  function refuse(message: string | undefined): void {
+    refusal = message;
+    tell();
+  }
+
+  /** Run a command whose failure is a sentence for the user. */
+  async function attempt(action: () => Promise<void>): Promise<void> {
+    refuse(undefined);
+    await action().catch((error: unknown) =>
+      refuse(error instanceof Error ? error.message : String(error)),
+    );
+  }
+
+  async function withServer(use: (server: Server) => Promise<void>): Promise<void> {
+    const { server } = servers;
+    if (server) await attempt(() => use(server));
+    else statusBar.explain(true);
+  }
+
+  function byHand(ask: () => Promise<void>): () => Promise<void> {
+    return () => {
+      statusBar.explain(true);
+      return ask();
+    };
+  }
+
   const actions = {
-    suggest: async () => {
-      await commands.executeCommand("editor.action.inlineSuggest.trigger");
-      statusBar.explainSilence();
-    },
+    suggest: byHand(() => suggestions.askByHand()),
+    next: byHand(() => suggestions.cycle(1)),
+    previous: byHand(() => suggestions.cycle(-1)),
+    acceptLine: () => suggestions.acceptLine(),
     acceptNextEdit: () => nextEdits.accept(),
     dismissNextEdit: () => nextEdits.dismiss(),
-    dismissGhostText: async () => {
-      await commands.executeCommand("editor.action.inlineSuggest.hide");
+    dismissGhostText: () => {
+      suggestions.forget();
+      statusBar.explain(false);
       nextEdits.askSoon(); // it may have stood in the way
     },
-    toggle: toggleEnabled,
+    chooseModel: () => withServer((server) => chooseModel(server, servers.onStatus)),
+    snooze: () =>
+      withServer(async (server) => {
+        const minutes = await askForMinutes();
+        if (minutes === undefined) return;
+        suggestions.forget();
+        nextEdits.clear();
+        await server.snooze(minutes);
+      }),
+    wake: () => withServer((server) => server.snooze(0)),
+    toggle: () => toggle("enable"),
+    toggleAutomatic: () => toggle("automatic"),
     toggleLanguage: async () => {
-      if (window.activeTextEditor)
-        await toggleLanguage(window.activeTextEditor.document.languageId);
+      const document = window.activeTextEditor?.document;
+      if (document) await attempt(() => toggleLanguage(document));
     },
     restart: () => servers.restart(),
     showMenu: () => showMenu(statusBar.current),
     showLog: () => log.show(true),
+    // A remote window lists a machine's settings, such as the model, only on its Remote tab.
     openSettings: () =>
-      commands.executeCommand("workbench.action.openSettings", `@ext:${context.extension.id}`),
+      commands.executeCommand(`workbench.action.open${env.remoteName ? "Remote" : ""}Settings`, {
+        query: `@ext:${context.extension.id}`,
+      }),
   };
 
   context.subscriptions.push(
     log,
     statusBar,
+    notice,
     nextEdits,
+    suggestions,
     ...Object.entries(actions).map(([name, action]) =>
       commands.registerCommand(`foretype.${name}`, action),
     ),
-    window.onDidChangeTextEditorSelection(({ selections }) => {
+    servers.onStatus(follow),
+    window.onDidChangeTextEditorSelection(({ textEditor, selections }) => {
+      if (textEditor !== window.activeTextEditor) return;
       // What is showing was fitted before this cursor was added.
       if (selections.length > cursors)
         void commands.executeCommand("editor.action.inlineSuggest.hide");
       cursors = selections.length;
       nextEdits.draw();
-      awaitRest();
+      moved();
     }),
     window.onDidChangeActiveTextEditor(() => {
-      statusBar.render();
+      void servers.server?.focus();
       nextEdits.clear();
-      awaitRest();
+      moved();
     }),
     workspace.onDidChangeTextDocument(({ document, contentChanges, reason }) => {
       if (!contentChanges.length || document !== window.activeTextEditor?.document) return;
+      statusBar.explain(false);
       if (reason === undefined) nextEdits.askSoon();
       else nextEdits.clear(); // an undo or a redo
     }),
-    workspace.onDidOpenTextDocument(() => statusBar.render()), // also fires for a new language
+    workspace.onDidOpenTextDocument((document) => {
+      if (document !== window.activeTextEditor?.document) return;
+      void servers.server?.focus(); // it has a new language
+      statusBar.render();
+    }),
     workspace.onDidChangeConfiguration((event) => {
+      statusBar.explain(false);
       if (!event.affectsConfiguration(SECTION)) return;
+      refuse(undefined);
       nextEdits.clear();
       servers.followSettings();
     }),

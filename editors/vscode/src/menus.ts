@@ -1,32 +1,43 @@
 // The choices that the user is offered: behind the status-bar item, and under an error.
 
 import { commands, window } from "vscode";
-import { disabledLanguages, isEnabled } from "./settings";
+import { isAutomatic, isEnabled, isEnabledAnywhere, isLanguageOff } from "./settings";
 import type { Status } from "./status";
 
-const REMEDIES = [
-  { title: "Restart Server", command: "foretype.restart" },
-  { title: "Open Settings", command: "foretype.openSettings" },
-  { title: "Show Log", command: "foretype.showLog" },
+const SNOOZES = [5, 15, 30, 60, 120];
+
+export const REMEDIES = [
+  choice("Choose Model", "chooseModel"),
+  choice("Restart Server", "restart"),
+  choice("Open Settings", "openSettings"),
+  choice("Show Log", "showLog"),
 ];
 
-export async function showMenu(status: Status): Promise<void> {
-  const choices = [{ title: isEnabled() ? "Switch Off" : "Switch On", command: "foretype.toggle" }];
-  const language = window.activeTextEditor?.document.languageId;
-  if (language && isEnabled()) {
-    const verb = disabledLanguages().includes(language) ? "Switch On" : "Switch Off";
-    choices.unshift({ title: `${verb} for ${language}`, command: "foretype.toggleLanguage" });
-  }
-  const items = [...choices, ...REMEDIES].map(({ title, command }) => ({ label: title, command }));
-  const choice = await window.showQuickPick(items, {
-    title: "Foretype",
-    placeHolder: status.message,
-  });
-  if (choice) await commands.executeCommand(choice.command);
+function choice(label: string, name: string) {
+  return { label, command: `foretype.${name}` };
 }
 
-export async function showError(message: string): Promise<void> {
-  // A message may quote a workspace's setting, and VS Code would make [text](command:...) a link.
-  const choice = await window.showErrorMessage(message.replaceAll("](", "] ("), ...REMEDIES);
-  if (choice) await commands.executeCommand(choice.command);
+export async function showMenu(status: Status): Promise<void> {
+  const choices = [choice(isEnabled() ? "Switch Off" : "Switch On", "toggle")];
+  const document = window.activeTextEditor?.document;
+  if (isEnabledAnywhere()) {
+    if (document) {
+      const verb = isLanguageOff(document) ? "Switch On" : "Switch Off";
+      choices.unshift(choice(`${verb} for ${document.languageId}`, "toggleLanguage"));
+    }
+    choices.unshift(
+      /snooze/i.test(status.message) ? choice("Wake", "wake") : choice("Snooze", "snooze"),
+      choice(isAutomatic() ? "Suggest Only by Hand" : "Suggest as I Type", "toggleAutomatic"),
+    );
+  }
+  // A click leaves the focus on the status bar, where the next keys would be lost.
+  if (document) await commands.executeCommand("workbench.action.focusActiveEditorGroup");
+  const options = { title: "Foretype", placeHolder: status.message };
+  const chosen = await window.showQuickPick([...choices, ...REMEDIES], options);
+  if (chosen) await commands.executeCommand(chosen.command);
+}
+
+export async function askForMinutes(): Promise<number | undefined> {
+  const items = SNOOZES.map((minutes) => ({ label: `${minutes} minutes`, minutes }));
+  return (await window.showQuickPick(items, { title: "Snooze Foretype" }))?.minutes;
 }

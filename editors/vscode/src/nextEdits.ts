@@ -21,7 +21,7 @@ export interface NextEdit {
 
 export interface EditSource {
   nextEdit(editor: TextEditor): Promise<NextEdit | undefined>;
-  dismissEdit(): void;
+  dismissEdit(): Promise<void>;
 }
 
 const REST_MS = 250;
@@ -41,7 +41,7 @@ export class NextEdits {
   private timer: NodeJS.Timeout | undefined;
   private turn = 0;
 
-  constructor(private readonly source: EditSource) {}
+  constructor(private readonly source: () => EditSource | undefined) {}
 
   askSoon(delay = REST_MS): void {
     this.clear();
@@ -94,7 +94,7 @@ export class NextEdits {
 
   dismiss(): void {
     this.clear();
-    this.source.dismissEdit();
+    void this.source()?.dismissEdit();
   }
 
   dispose(): void {
@@ -105,7 +105,7 @@ export class NextEdits {
   private async ask(): Promise<void> {
     const editor = window.activeTextEditor;
     const turn = this.turn;
-    const edit = editor?.selections.length === 1 && (await this.source.nextEdit(editor));
+    const edit = editor?.selections.length === 1 && (await this.source()?.nextEdit(editor));
     if (!editor || !edit || turn !== this.turn || edit.version !== editor.document.version) return;
     this.shown = { editor, edit };
     await commands.executeCommand("setContext", "foretype.hasNextEdit", true);

@@ -1,6 +1,6 @@
 // Sorts the `foretype` settings by who reads them: this client, the server at its start, or the running server.
 
-import { ConfigurationTarget, workspace } from "vscode";
+import { type ConfigurationScope, ConfigurationTarget, type TextDocument, workspace } from "vscode";
 import manifest from "../package.json";
 
 export const SECTION = "foretype";
@@ -10,11 +10,10 @@ const CLIENT_KEYS = ["enable", "disabledLanguages", "serverPath"];
 export interface Launch {
   serverPath: string;
   options: Record<string, unknown>;
-  disabledLanguages: string[];
 }
 
-function section() {
-  return workspace.getConfiguration(SECTION);
+function section(scope?: ConfigurationScope) {
+  return workspace.getConfiguration(SECTION, scope);
 }
 
 function serverKeys(machineScoped: boolean): string[] {
@@ -37,12 +36,41 @@ function combined(key: string): string[] {
   return [...list(userValue(key)), ...list(section().inspect(key)?.workspaceValue)];
 }
 
-export function isEnabled(): boolean {
-  return section().get("enable") !== false;
+export function isEnabled(scope?: ConfigurationScope): boolean {
+  return section(scope).get("enable") !== false;
 }
 
-export function disabledLanguages(): string[] {
-  return combined("disabledLanguages");
+/** Whether any document may need the server: a language or a folder can be on by itself. */
+export function isEnabledAnywhere(): boolean {
+  const languages = section().inspect("enable")?.languageIds ?? [];
+  const scopes = [
+    ...languages.map((languageId) => ({ languageId })),
+    ...(workspace.workspaceFolders ?? []),
+  ];
+  return isEnabled() || scopes.some(isEnabled);
+}
+
+/** A workspace cannot switch on a language that the user has switched off. */
+export function isLanguageOff(document: TextDocument): boolean {
+  return (
+    combined("disabledLanguages").includes(document.languageId) ||
+    section(document).inspect("enable")?.globalLanguageValue === false ||
+    (!isEnabled(document) && (isEnabled(document.uri) || !isEnabled()))
+  );
+}
+
+export function isAutomatic(): boolean {
+  return section().get("automatic") !== false;
+}
+
+export function editorSuggests(document: TextDocument | undefined): boolean {
+  return workspace.getConfiguration("editor", document).get("inlineSuggest.enabled") !== false;
+}
+
+/** Whether VS Code keeps its own popup closed until we have answered. */
+export function popupWaits(document: TextDocument): boolean {
+  const setting = workspace.getConfiguration("editor", document).get("quickSuggestions");
+  return JSON.stringify(setting ?? null).includes("offWhenInlineCompletions");
 }
 
 export function launchSettings(): Launch {
@@ -50,40 +78,50 @@ export function launchSettings(): Launch {
   return {
     serverPath: typeof path === "string" ? path.trim() : "",
     options: Object.fromEntries(serverKeys(true).map((key) => [key, userValue(key)])),
-    disabledLanguages: disabledLanguages(),
   };
 }
 
 /** The answer to `workspace/configuration`. */
 export function liveSettings(): Record<string, unknown> {
   const values = Object.fromEntries(serverKeys(false).map((key) => [key, section().get(key)]));
-  return { ...values, secretFiles: combined("secretFiles") };
+  return { ...values, secretFiles: combined("secretFiles"), offFiles: combined("offFiles") };
 }
 
-export async function toggleEnabled(): Promise<void> {
-  const inWorkspace = section().inspect("enable")?.workspaceValue !== undefined;
+export async function clearModel(): Promise<void> {
+  await section().update("model", undefined, ConfigurationTarget.Global);
+}
+
+export async function toggle(key: "enable" | "automatic"): Promise<void> {
+  const inWorkspace = section().inspect(key)?.workspaceValue !== undefined;
   const target = inWorkspace ? ConfigurationTarget.Workspace : ConfigurationTarget.Global;
-  await section().update("enable", !isEnabled(), target);
+  await section().update(key, section().get(key) === false, target);
 }
 
-export async function toggleLanguage(language: string): Promise<void> {
-  const key = "disabledLanguages";
-  const values = section().inspect(key);
-  if (!disabledLanguages().includes(language)) {
+export async function toggleLanguage(document: TextDocument): Promise<void> {
+  const [key, language] = ["disabledLanguages", document.languageId];
+  const lists = section().inspect(key);
+  if (!isLanguageOff(document)) {
     await section().update(
       key,
-      [...list(values?.globalValue), language],
+      [...list(lists?.globalValue), language],
       ConfigurationTarget.Global,
     );
     return;
   }
-  for (const [target, languages] of [
-    [ConfigurationTarget.Global, list(values?.globalValue)],
-    [ConfigurationTarget.Workspace, list(values?.workspaceValue)],
+  const switches = section(document).inspect("enable");
+  for (const [target, languages, enable] of [
+    [ConfigurationTarget.Global, list(lists?.globalValue), switches?.globalLanguageValue],
+    [ConfigurationTarget.Workspace, list(lists?.workspaceValue), switches?.workspaceLanguageValue],
+    [ConfigurationTarget.WorkspaceFolder, list([]), switches?.workspaceFolderLanguageValue],
   ] as const) {
-    if (languages.includes(language)) {
-      const others = languages.filter((other) => other !== language);
-      await section().update(key, others, target);
-    }
+    const others = languages.filter((other) => other !== language);
+    if (others.length < languages.length) await section().update(key, others, target);
+    if (enable === false) await section(document).update("enable", undefined, target, true);
   }
+  // Foretype is off in general, so this language needs a switch of its own.
+  if (!isEnabled() && isLanguageOff(document))
+    await section(document).update("enable", true, ConfigurationTarget.Global, true);
+  // No extension can edit a language's block in the remote settings.
+  if (isLanguageOff(document))
+    throw new Error(`Remove foretype.enable from "[${language}]" in your remote settings.`);
 }

@@ -1,22 +1,46 @@
 // The status-bar item.
 
-import { StatusBarAlignment, ThemeColor, window } from "vscode";
-import { disabledLanguages, isEnabled } from "./settings";
+import { commands, StatusBarAlignment, type TextDocument, ThemeColor, window } from "vscode";
+import { isServed, whyWithheld } from "./documents";
+import { editorSuggests, isEnabledAnywhere } from "./settings";
 
-const ICONS = { loading: "loading~spin", ready: "check", error: "error", off: "circle-slash" };
-const EXPLANATION_MS = 8000;
+const ICONS = {
+  loading: "loading~spin",
+  waiting: "sync~spin",
+  ready: "check",
+  error: "error",
+  off: "circle-slash",
+};
+const LONGEST_EXPLANATION = 70;
 
-/** The server's `foretype/status`, or `off`, which only the client knows. */
+/** The server's `foretype/status`, or what the client knows in its place. */
 export interface Status {
   state: keyof typeof ICONS;
   message: string;
   fraction?: number;
   reason?: string;
+  waiting?: boolean;
+}
+
+export const STARTING: Status = { state: "loading", message: "Starting the server." };
+
+/** What the status bar shows, from the document in front, the settings and the server's health. */
+function derive(document: TextDocument | undefined, server: Status): Status {
+  const off = (message: string): Status => ({ state: "off", message });
+  if (!isEnabledAnywhere()) return off("Switched off.");
+  const withheld = document && whyWithheld(document);
+  if (withheld && server.state !== "error") return off(withheld);
+  if (server.waiting) return { state: "waiting", message: "Waiting for the model." };
+  if (server.state === "ready" && !server.reason && !editorSuggests(document))
+    return off("The setting editor.inlineSuggest.enabled is off, so VS Code asks only by hand.");
+  return server;
 }
 
 export class StatusBar {
   private readonly item = window.createStatusBarItem("status", StatusBarAlignment.Right);
-  private server: Status = { state: "loading", message: "Starting the server." };
+  private readonly contextKeys = new Map<string, boolean>();
+  private server = STARTING;
+  private isExplaining = false;
 
   constructor() {
     this.item.name = "Foretype";
@@ -25,14 +49,8 @@ export class StatusBar {
     this.item.show();
   }
 
-  /** The status for the document in front of the user. */
   get current(): Status {
-    const language = window.activeTextEditor?.document.languageId;
-    if (!isEnabled()) return { state: "off", message: "Switched off." };
-    if (language && disabledLanguages().includes(language)) {
-      return { state: "off", message: `Switched off for ${language}.` };
-    }
-    return this.server;
+    return derive(window.activeTextEditor?.document, this.server);
   }
 
   update(status: Status): void {
@@ -40,24 +58,39 @@ export class StatusBar {
     this.render();
   }
 
+  /** From a request by hand until the next move, the item itself says why nothing is shown. */
+  explain(isExplaining: boolean): void {
+    this.isExplaining = isExplaining;
+    this.render();
+  }
+
   render(): void {
-    const { state, message, fraction } = this.current;
+    const { state, message, fraction, reason } = this.current;
     const percent = fraction === undefined ? "" : ` ${Math.round(fraction * 100)}%`;
-    this.item.text = `$(${ICONS[state]}) Foretype${percent}`;
+    const why = this.isExplaining && (state === "ready" ? reason : message);
+    this.item.text = `$(${ICONS[state]}) Foretype${percent}${why ? `: ${shortened(why)}` : ""}`;
     this.item.tooltip = message;
     this.item.accessibilityInformation = { label: `Foretype, ${state}: ${message}` };
     this.item.backgroundColor =
       state === "error" ? new ThemeColor("statusBarItem.errorBackground") : undefined;
-  }
 
-  /** If the last request showed nothing, say why for a few seconds. */
-  explainSilence(): void {
-    const { state, message, reason } = this.current;
-    if (state !== "ready" || reason)
-      window.setStatusBarMessage(`Foretype: ${message}`, EXPLANATION_MS);
+    const document = window.activeTextEditor?.document;
+    this.setContext("foretype.isEnabled", isEnabledAnywhere());
+    this.setContext("foretype.isOn", !!document && isServed(document));
+    this.setContext("foretype.isWaiting", state === "waiting");
   }
 
   dispose(): void {
     this.item.dispose();
   }
+
+  /** For the keys' conditions. */
+  private setContext(key: string, value: boolean): void {
+    if (this.contextKeys.get(key) !== value) void commands.executeCommand("setContext", key, value);
+    this.contextKeys.set(key, value);
+  }
+}
+
+function shortened(text: string): string {
+  return text.length > LONGEST_EXPLANATION ? `${text.slice(0, LONGEST_EXPLANATION)}…` : text;
 }

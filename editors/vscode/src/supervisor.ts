@@ -1,43 +1,51 @@
 // Keeps one server running for the settings in force, or none if Foretype is switched off.
 
-import type { LogOutputChannel, TextEditor } from "vscode";
+import { EventEmitter, type LogOutputChannel } from "vscode";
 import { findCommand } from "./command";
-import { showError } from "./menus";
-import type { NextEdit } from "./nextEdits";
 import { Server } from "./server";
-import { isEnabled, type Launch, launchSettings } from "./settings";
-import type { Status } from "./status";
+import { isEnabledAnywhere, launchSettings } from "./settings";
+import { STARTING, type Status } from "./status";
+
+const FIRST_RETRY_MS = 500;
+const LONGEST_RETRY_MS = 60_000; // a server that lives this long has its failures forgiven
+const QUIET_FAILURES = 2;
+const CRASH_REMEDY = 'It keeps stopping; run "foretype doctor" in a terminal.';
 
 export class Supervisor {
-  private server: Server | undefined;
+  server: Server | undefined;
+  private readonly statuses = new EventEmitter<Status>();
+  readonly onStatus = this.statuses.event;
   private launched: string | undefined;
   private queue = Promise.resolve();
+  private failures = 0;
+  private startedAt = 0;
+  private retry: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly extensionFolder: string,
     private readonly log: LogOutputChannel,
-    private readonly onStatus: (status: Status) => void,
-    private readonly onGhostText: () => void,
   ) {}
 
   /** Restart only if a setting changed that a running server cannot take. */
   followSettings(): void {
-    const launch = JSON.stringify([isEnabled(), launchSettings()]);
-    if (launch !== this.launched) {
+    const launch = JSON.stringify([isEnabledAnywhere(), launchSettings()]);
+    if (launch === this.launched) {
+      void this.server?.followSettings();
+    } else {
       this.launched = launch;
       this.restart();
     }
   }
 
   restart(): void {
-    this.onStatus({ state: "loading", message: "Starting the server." });
-    this.queue = this.stop().then(() => {
-      if (isEnabled()) this.start(launchSettings());
-    });
+    this.failures = 0;
+    this.statuses.fire(STARTING);
+    this.replace();
   }
 
   stop(): Promise<void> {
     this.queue = this.queue.then(async () => {
+      clearTimeout(this.retry);
       const server = this.server;
       this.server = undefined;
       await server?.stop();
@@ -45,39 +53,36 @@ export class Supervisor {
     return this.queue;
   }
 
-  cursorRested(editor: TextEditor): void {
-    this.server?.cursorRested(editor).catch(() => undefined); // a dead server is reported elsewhere
+  private replace(): void {
+    this.queue = this.stop().then(() => {
+      if (isEnabledAnywhere()) this.start();
+    });
   }
 
-  async nextEdit(editor: TextEditor): Promise<NextEdit | undefined> {
-    return this.server?.nextEdit(editor).catch(() => undefined);
-  }
-
-  dismissEdit(): void {
-    this.server?.dismissEdit().catch(() => undefined);
-  }
-
-  private start(launch: Launch): void {
+  private start(): void {
+    const launch = launchSettings();
+    this.startedAt = Date.now();
     try {
-      this.server = new Server(
-        findCommand(launch.serverPath, this.extensionFolder),
-        launch,
-        this.log,
-        {
-          onStatus: this.onStatus,
-          onGhostText: this.onGhostText,
-          onMessage: (message) => void showError(message),
-          onFailure: (message) => this.fail(message),
-        },
-      );
+      const command = findCommand(launch.serverPath, this.extensionFolder);
+      this.server = new Server(command, launch, this.log, {
+        onStatus: (status) => this.statuses.fire(status),
+        onFailure: (cause, remedy) => this.fail(cause, remedy),
+      });
     } catch (error) {
-      this.fail(error instanceof Error ? error.message : String(error));
+      this.fail(error instanceof Error ? error.message : String(error), "");
     }
   }
 
-  private fail(message: string): void {
-    this.log.error(message);
-    this.onStatus({ state: "error", message });
-    void showError(`Foretype: ${message}`);
+  /** An error stays as it is through the retries, until a server speaks. */
+  private fail(cause: string, remedy?: string): void {
+    if (Date.now() - this.startedAt > LONGEST_RETRY_MS) this.failures = 0;
+    const delay = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
+    this.log.error(`${cause} Trying again in ${delay / 1000} s.`);
+    this.statuses.fire(
+      remedy === undefined && this.failures <= QUIET_FAILURES
+        ? { state: "loading", message: `${cause} Starting it again.` }
+        : { state: "error", message: `${cause} ${remedy ?? CRASH_REMEDY}`.trim() },
+    );
+    this.retry = setTimeout(() => this.replace(), delay);
   }
 }
