@@ -14,6 +14,8 @@ T = TypeVar("T")
 FIRST_DELAY, LONGEST_DELAY = 0.5, 30.0
 
 _running: set[asyncio.Task[Any]] = set()  # the loop itself holds tasks only weakly
+# An editor that asks right after an edit should find the model free, and a reply goes out first.
+IDLE_SECONDS = 0.01
 
 
 def explain(error: BaseException) -> str:
@@ -58,3 +60,26 @@ def keep_running(
             delay = min(2 * delay, LONGEST_DELAY)
 
     return spawn(supervise())
+
+
+class Idle:
+    """Work for the time between keys: one job at a time, which anything else ends."""
+
+    def __init__(self, on_failure: Callable[[str], None], delay: float = IDLE_SECONDS) -> None:
+        self._on_failure = on_failure
+        self._delay = delay
+        self._task: asyncio.Future[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+
+    def start(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
+        def begin() -> None:
+            self._task = spawn(work(), self._on_failure)
+
+        # A timer, since most jobs are ended before they begin, while a key waits.
+        self.stop()
+        self._timer = asyncio.get_running_loop().call_later(self._delay, begin)
+
+    def stop(self) -> None:
+        for pending in (self._timer, self._task):
+            if pending:
+                pending.cancel()

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from foretype_inference.api import ForetypeError
-from foretype_instruments.evaluation.report import Report
+from foretype_instruments.evaluation.report import Evaluation
 from foretype_instruments.outputs import check_output
 
 # By this, a later run knows a picture that it may replace.
@@ -23,7 +23,7 @@ def check_format(file: Path) -> None:
     )
 
 
-def plot(report: Report, file: Path) -> None:
+def plot(report: Evaluation, file: Path) -> None:
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.subplots()
     for index, (language, group) in enumerate(report.languages.items()):

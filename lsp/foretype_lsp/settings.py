@@ -34,7 +34,7 @@ _LONGEST_QUOTE = 100  # characters of a bad key or value
 
 
 @dataclass(frozen=True)
-class Kind:
+class ValueKind:
     """The values that a setting takes."""
 
     expected: str  # completes "must be ..."
@@ -42,19 +42,19 @@ class Kind:
     parse: Callable[[object], object | None]  # None for a value of another kind
 
 
-def _text(metavar: str) -> Kind:
-    return Kind("text", metavar, lambda value: value if isinstance(value, str) else None)
+def _text(metavar: str) -> ValueKind:
+    return ValueKind("text", metavar, lambda value: value if isinstance(value, str) else None)
 
 
-def _one_of(*choices: str) -> Kind:
-    return Kind(
+def _one_of(*choices: str) -> ValueKind:
+    return ValueKind(
         " or ".join(choices),
         "{" + ",".join(choices) + "}",
         lambda value: value if value in choices else None,
     )
 
 
-def _whole(lowest: int, highest: int = 2**20, metavar: str = "N") -> Kind:
+def _whole(lowest: int, highest: int = 2**20, metavar: str = "N") -> ValueKind:
     def parse(value: object) -> int | None:
         # Flags arrive as text, and some editors' JSON has only floats.
         with contextlib.suppress(ValueError):
@@ -63,7 +63,7 @@ def _whole(lowest: int, highest: int = 2**20, metavar: str = "N") -> Kind:
                 return number
         return None
 
-    return Kind(f"a whole number from {lowest} to {highest}", metavar, parse)
+    return ValueKind(f"a whole number from {lowest} to {highest}", metavar, parse)
 
 
 def _threshold(value: object) -> object | None:
@@ -95,20 +95,20 @@ def _backend(value: object) -> str | None:
 _BACKEND_FORM = re.compile(
     r"local|(?:mqtts?|(?:vllm|llamacpp|ollama|openai)\+https?)://[^\s/@?#]+(?:/[^\s@?#]*)?"
 )
-_BACKEND = Kind(
+_BACKEND = ValueKind(
     "local, or a URL with no credentials that starts with mqtt(s)://, vllm+http(s)://, "
     "llamacpp+http(s)://, ollama+http(s):// or openai+http(s)://",
     "{local,URL}",
     _backend,
 )
-_PATTERNS = Kind(
+_PATTERNS = ValueKind(
     f"a list of .gitignore patterns, with a limit of {MAX_PATTERNS:,} patterns and "
     f"{MAX_PATTERN_CHARACTERS:,} characters, no range that runs backwards, "
     "and in each at most one {a,b} of up to 8 choices",
     "PATTERN,...",
     _patterns,
 )
-_SWITCH = Kind(
+_SWITCH = ValueKind(
     "true or false",
     "{true,false}",
     lambda value: {"true": True, "on": True, "false": False, "off": False}.get(str(value).lower()),
@@ -119,12 +119,12 @@ _SWITCH = Kind(
 class Spec:
     """What the flags, the user's file and the editor need to know about one setting."""
 
-    kind: Kind
+    kind: ValueKind
     help: str
     user_only: bool  # never taken from a place that a repository can write
 
 
-def _setting(default: T, kind: Kind, help: str, *, user_only: bool = False) -> T:
+def _setting(default: T, kind: ValueKind, help: str, *, user_only: bool = False) -> T:
     return field(default=default, metadata={"spec": Spec(kind, help, user_only)})
 
 
@@ -171,7 +171,7 @@ class Settings:
     )
     threshold: float | Literal["auto"] = _setting(
         "auto",
-        Kind("auto, or a number from 0 to 1", "{auto,P}", _threshold),
+        ValueKind("auto, or a number from 0 to 1", "{auto,P}", _threshold),
         "the least probability of an automatic suggestion (default: auto, which learns)",
     )
     automatic: bool = _setting(True, _SWITCH, "suggest while you type; false waits until you ask")

@@ -5,8 +5,7 @@ import pytest
 from lsprotocol.types import Position, Range
 
 from foretype_lsp.server import document as document_module
-from foretype_lsp.server.document import Document
-from foretype_lsp.server.encodings import ENCODINGS
+from foretype_lsp.server.document import ENCODINGS, Document
 
 ALPHABET = ["a", "b", " ", "\t", "\n", "\r", "\r\n", "é", "€", "🙂", "\x0c", "\u2028", "\x85"]
 WIDTH = {"utf-8": 1, "utf-16": 2, "utf-32": 4}

@@ -18,7 +18,7 @@ from foretype_inference.backends.credentials import Credentials
 from foretype_inference.backends.in_process import InProcessBackend
 from foretype_inference.backends.mqtt.backend import MqttBackend
 from foretype_inference.backends.mqtt.broker import Broker
-from foretype_inference.worker.limits import Limits
+from foretype_inference.worker.limits import TeamLimits
 from foretype_inference.worker.team import TeamWorker
 from foretype_instruments.bench.team.mosquitto import Mosquitto, find_mosquitto, free_port
 from foretype_instruments.bench.team.relay import Relay
@@ -134,7 +134,7 @@ class Team(contextlib.AsyncExitStack):
         return relay
 
     async def worker(self, model="echo", url=None, user="worker", **limits):
-        worker = ScriptedWorker(url or self.url, self.account(user), model, Limits(**limits))
+        worker = ScriptedWorker(url or self.url, self.account(user), model, TeamLimits(**limits))
         self.push_async_callback(stop, worker.task)
         await worker.connected()
         return worker
@@ -203,7 +203,7 @@ async def team_subject(options):
                 worker = TeamWorker(
                     Broker.at(team.url),
                     lambda: account,
-                    Limits(),
+                    TeamLimits(),
                     options.model,
                     lambda state: connected.set(),
                 )

@@ -39,7 +39,7 @@ _PATH_VARIABLES = (
 
 
 @dataclass(frozen=True)
-class Address:
+class WorkerAddress:
     socket: Path
     # Both mean the same in any working folder, since the worker leaves the editor's.
     options: ModelOptions
@@ -50,7 +50,7 @@ class Address:
         return self.socket.with_name("worker.log")
 
 
-def address_of(options: ModelOptions) -> Address:
+def address_of(options: ModelOptions) -> WorkerAddress:
     """Raises OSError where there can be no socket that only this user can open."""
     environment = dict(os.environ)
     for name in filter(environment.get, _PATH_VARIABLES):
@@ -69,7 +69,7 @@ def address_of(options: ModelOptions) -> Address:
     if len(bytes(socket)) > _LONGEST_PATH:
         raise OSError(f"{socket.parent} is too long a path for a socket")
     _make_private(socket.parent)
-    return Address(socket, options, environment)
+    return WorkerAddress(socket, options, environment)
 
 
 def _runtime_folder() -> Path:

@@ -48,7 +48,7 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
         super().__init__(on_state)
         self._options = options
         self._command = command
-        self._worker: Link | None = None
+        self._worker: WorkerLink | None = None
         self._used_at = 0.0
         self._load_failure = ""
         self._wanted = asyncio.Event()
@@ -68,7 +68,7 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
         if self._worker:
             await self._worker.stop()
 
-    async def _start(self) -> "Link":
+    async def _start(self) -> "WorkerLink":
         try:
             process = await asyncio.create_subprocess_exec(
                 *self._command,
@@ -127,7 +127,7 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
         if not is_retry or state.message.startswith("Downloading"):
             super()._report(state)
 
-    async def _goes_idle(self, worker: "Link") -> bool:
+    async def _goes_idle(self, worker: "WorkerLink") -> bool:
         """False if the worker ends first."""
         while not worker.ending.done():
             if (left := self._used_at + IDLE_SECONDS - time.monotonic()) <= 0:
@@ -135,14 +135,14 @@ class WorkerBackend(Supervised[tuple[Client, ModelInfo]]):
             await asyncio.wait([worker.ending], timeout=left)
         return False
 
-    async def _rest(self, worker: "Link") -> None:
+    async def _rest(self, worker: "WorkerLink") -> None:
         self._wanted.clear()
         self._decide(None)
         await worker.stop()
         await self._wanted.wait()
 
 
-class Link(ABC):
+class WorkerLink(ABC):
     """The conversation with one worker process."""
 
     def __init__(
@@ -221,7 +221,7 @@ class Link(ABC):
         return reason
 
 
-class _PipeLink(Link):
+class _PipeLink(WorkerLink):
     def __init__(
         self, process: asyncio.subprocess.Process, options: ModelOptions, on_state: StateListener
     ) -> None:

@@ -15,8 +15,8 @@ from filelock import FileLock
 
 from foretype_inference.api import ForetypeError, ModelOptions, StateListener
 from foretype_inference.backends import pulse
-from foretype_inference.backends.address import Address, address_of
-from foretype_inference.backends.process import LONGEST_LINE, Link, WorkerBackend
+from foretype_inference.backends.address import WorkerAddress, address_of
+from foretype_inference.backends.process import LONGEST_LINE, WorkerBackend, WorkerLink
 from foretype_inference.tasks import spawn
 
 _ANSWER_SECONDS = 60.0
@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 class SharedBackend(WorkerBackend):
     """Joins the worker, starting it if need be. Where no socket is safe, it has a private one."""
 
-    async def _start(self) -> Link:
+    async def _start(self) -> WorkerLink:
         if sys.platform == "win32":
             return await super()._start()
         for _ in range(_MOST_TRIES):
@@ -47,7 +47,7 @@ class SharedBackend(WorkerBackend):
                 break
         raise ForetypeError(f"The model worker did not start; see {address.log}.")
 
-    async def _connect(self) -> tuple[Address, socket.socket, bool]:
+    async def _connect(self) -> tuple[WorkerAddress, socket.socket, bool]:
         work = asyncio.create_task(asyncio.to_thread(_join_or_start, self._options, self._command))
         try:
             return await asyncio.shield(work)
@@ -66,7 +66,7 @@ def worker_is_running(options: ModelOptions) -> bool:
 
 def _join_or_start(
     options: ModelOptions, command: Sequence[str]
-) -> tuple[Address, socket.socket, bool]:
+) -> tuple[WorkerAddress, socket.socket, bool]:
     """The socket listens before the worker starts, so an editor that comes second only queues."""
     address = address_of(options)
     with FileLock(address.socket.with_name("lock"), timeout=_ANSWER_SECONDS, mode=0o600):
@@ -81,14 +81,14 @@ def _join_or_start(
             return address, _connection_to(address), True
 
 
-def _connection_to(address: Address) -> socket.socket:
+def _connection_to(address: WorkerAddress) -> socket.socket:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(_ANSWER_SECONDS)
         connection.connect(os.fspath(address.socket))
         return connection.dup()
 
 
-def _start_worker(command: Sequence[str], address: Address, listener: socket.socket) -> None:
+def _start_worker(command: Sequence[str], address: WorkerAddress, listener: socket.socket) -> None:
     """It gets none of the editor's pipes, nor its folder or terminal."""
     address.log.touch(mode=0o600)
     with address.log.open("ab") as log:
@@ -108,7 +108,7 @@ def _start_worker(command: Sequence[str], address: Address, listener: socket.soc
         )
 
 
-def _workers_at(address: Address) -> list[psutil.Process]:
+def _workers_at(address: WorkerAddress) -> list[psutil.Process]:
     """By the end of its command, since a frozen worker cannot say who it is."""
     return [
         process
@@ -119,7 +119,7 @@ def _workers_at(address: Address) -> list[psutil.Process]:
     ]
 
 
-async def _end_if_frozen(address: Address) -> None:
+async def _end_if_frozen(address: WorkerAddress) -> None:
     """Cancel it once the worker has spoken."""
     await asyncio.sleep(pulse.TICK_SECONDS)
     workers = await asyncio.to_thread(_workers_at, address)
@@ -136,13 +136,13 @@ async def _end_if_frozen(address: Address) -> None:
             worker.kill()
 
 
-class _SocketLink(Link):
+class _SocketLink(WorkerLink):
     _stopped: str
 
     @classmethod
     async def open(
-        cls, connection: socket.socket, address: Address, on_state: StateListener
-    ) -> Link | None:
+        cls, connection: socket.socket, address: WorkerAddress, on_state: StateListener
+    ) -> WorkerLink | None:
         """None if the worker ended before it said who it is."""
         reader, writer = await asyncio.open_unix_connection(sock=connection, limit=LONGEST_LINE)
         link, watching = None, spawn(_end_if_frozen(address))

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from foretype_inference.engine.predictions import Predictions
+from foretype_inference.engine.drafts import Predictions
 from foretype_inference.model.interface import Cache, Model
 
 _CHEAP_TO_LOSE = 64  # prompt tokens; to overwrite more, we would rather copy to another cache
@@ -21,7 +21,7 @@ def shared_length(first: list[int], second: list[int]) -> int:
 
 
 @dataclass(eq=False)
-class Entry:
+class PooledCache:
     cache: Cache
     user: str | None = None  # whose text it holds
     path: str = ""
@@ -41,13 +41,15 @@ class CachePool:
 
     def __init__(self, model: Model[Any], context: int, count: int) -> None:
         # All are made now, so that no keystroke waits for memory or fails for lack of it.
-        self._entries = [Entry(model.new_cache(context)) for _ in range(count)]  # oldest first
+        self._entries = [
+            PooledCache(model.new_cache(context)) for _ in range(count)
+        ]  # oldest first
 
     @property
     def free(self) -> int:
         return sum(not entry.busy for entry in self._entries)
 
-    def free_for(self, user: str) -> list[Entry]:
+    def free_for(self, user: str) -> list[PooledCache]:
         """The one cache that the user may take over, if there is one, and then their own."""
         free = [entry for entry in self._entries if not entry.busy]
         held = Counter(entry.user for entry in self._entries)
@@ -59,7 +61,7 @@ class CachePool:
         richer.sort(key=lambda entry: -held[entry.user])
         return (spare or richer)[:1] + [entry for entry in free if entry.user == user]
 
-    def take(self, user: str, path: str, prompt: list[int]) -> Entry:
+    def take(self, user: str, path: str, prompt: list[int]) -> PooledCache:
         """The free cache that serves `prompt` best, marked busy."""
         free = self.free_for(user)
         entry = best = max(reversed(free), key=lambda entry: entry.reusable(user, prompt))
@@ -79,7 +81,9 @@ class CachePool:
         return entry
 
     @staticmethod
-    def _least_missed(free: list[Entry], user: str, path: str, spared: Entry | None) -> Entry:
+    def _least_missed(
+        free: list[PooledCache], user: str, path: str, spared: PooledCache | None
+    ) -> PooledCache:
         """The oldest cache; but moving about in one file must not push every other file out."""
         own = [e for e in free if (e.user, e.path) == (user, path) and e.cache.tokens]
         candidates = own if len(own) >= _MOST_FOR_A_FILE else free

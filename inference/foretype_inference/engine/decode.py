@@ -9,9 +9,8 @@ import numpy as np
 from foretype_inference.api import Finished, Request, Started
 from foretype_inference.engine.caches import shared_length
 from foretype_inference.engine.choice import Choice, Row, choose, logprobs
-from foretype_inference.engine.drafts import Drafter
-from foretype_inference.engine.predictions import Predictions
-from foretype_inference.engine.retyping import Retyper
+from foretype_inference.engine.drafts import Drafter, Predictions
+from foretype_inference.engine.healing import Healer
 from foretype_inference.engine.scheduler import Pace, Steps
 from foretype_inference.engine.steering import Steerer
 from foretype_inference.kernels.interface import Floats
@@ -34,8 +33,8 @@ class Decoder:
         self._tokenizer = tokenizer
         self._shift = shift
         self._drafts = drafts
-        self._retyper = Retyper(tokenizer, model.vocabulary)
-        self._steerer = Steerer(tokenizer, self._retyper.healer)
+        self._healer = Healer(tokenizer, model.vocabulary)
+        self._steerer = Steerer(tokenizer, self._healer.index)
 
     def answer(
         self,
@@ -96,7 +95,7 @@ class Decoder:
                 return
             name_end = len(tokens) + len(healed.tokens)
         elif prompt.retype:
-            healed = yield from self._retyper.retype(request, prompt, read, room)
+            healed = yield from self._healer.heal(request, prompt, read, room)
         if healed:
             yield healed.output
             tokens += healed.tokens

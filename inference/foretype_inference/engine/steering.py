@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foretype_inference.engine.choice import Row
-from foretype_inference.engine.retyping import Healed, Reader
+from foretype_inference.engine.healing import Healed, Reader
 from foretype_inference.prompt.builder import Prompt
-from foretype_inference.prompt.healing import Healer
 from foretype_inference.prompt.pieces import Output
-from foretype_inference.prompt.tokenizer import Tokenizer
+from foretype_inference.prompt.tokenizer import PrefixIndex, Tokenizer
 
 _MOST_STEPS = 5  # of the model, each of which scores one name in full
 # The name may be one that is yet to be written, so the only one left is not certain for that.
@@ -29,8 +28,8 @@ _Tokens = tuple[int, ...]
 
 
 class Steerer:
-    def __init__(self, tokenizer: Tokenizer, healer: Healer) -> None:
-        self._healer = healer
+    def __init__(self, tokenizer: Tokenizer, index: PrefixIndex) -> None:
+        self._index = index
         self._tokenizer = tokenizer
 
     @cached_property
@@ -84,7 +83,7 @@ class Steerer:
             row, data = rows[tokens[:length]], self._tokenizer.token_bytes[token]
             if len(data) >= len(typed):
                 fitting = (
-                    [it for it in self._healer.allowed(typed) if it < len(row)] if typed else []
+                    [it for it in self._index.allowed(typed) if it < len(row)] if typed else []
                 )
                 return score + (float(np.logaddexp.reduce(row[fitting])) if fitting else 0.0)
             score, typed = score + float(row[token]), typed[len(data) :]

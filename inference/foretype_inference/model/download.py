@@ -143,7 +143,7 @@ def _fetch_all(
             f"The model {model} needs at least {size_text(total)} of memory, and "
             f"{size_text(free)} is free; choose a smaller model or quantization."
         )
-    progress = _Progress(f"Downloading {model} ({size_text(total)})", total, report)
+    progress = _Percentages(f"Downloading {model} ({size_text(total)})", total, report)
     progress.reach(total - missing)
     for file in wanted:
         file.fetch(progress.reach)
@@ -162,7 +162,7 @@ def _name_as_main(file: HubFile) -> None:
         new.unlink(missing_ok=True)
 
 
-class _Progress:
+class _Percentages:
     """Reports each whole percent once, and never goes back."""
 
     def __init__(self, message: str, total: int, report: StateListener) -> None:

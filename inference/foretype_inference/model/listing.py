@@ -23,7 +23,7 @@ _CAUSAL_CLASSES = ("ForCausalLM", "LMHeadModel")
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedModel:
     name: str  # as --model takes it
     source: Source
     path: Path | None = None  # None until a preset is downloaded
@@ -33,13 +33,13 @@ class Entry:
     problem: str | None = None  # why it cannot be used
 
 
-def list_models(options: ModelOptions) -> list[Entry]:
+def list_models(options: ModelOptions) -> list[ListedModel]:
     processor = Processor(options)
     entries = [_preset(name, processor) for name in PRESETS]
     for entry in (*_in_hub_cache(), *_in_ollama()):
         entries.append(_examined(entry, processor))
     for path in lm_studio.model_paths():
-        entries.append(_examined(Entry(str(path), "lm-studio", path), processor))
+        entries.append(_examined(ListedModel(str(path), "lm-studio", path), processor))
     return entries
 
 
@@ -54,14 +54,14 @@ def open_sound(path: Path) -> Checkpoint:
     return checkpoint
 
 
-def _preset(name: str, processor: Processor) -> Entry:
+def _preset(name: str, processor: Processor) -> ListedModel:
     preset = PRESETS[name]
     infill = FORMATS[preset.format].infill
     if folder := hub_cache.model_folder(preset.hub_id):
-        return _examined(Entry(name, "preset", folder, infill=infill), processor)
+        return _examined(ListedModel(name, "preset", folder, infill=infill), processor)
     shape = read_shape(preset.config)
     assert shape
-    return Entry(
+    return ListedModel(
         name,
         "preset",
         None,
@@ -71,7 +71,7 @@ def _preset(name: str, processor: Processor) -> Entry:
     )
 
 
-def _in_hub_cache() -> Iterator[Entry]:
+def _in_hub_cache() -> Iterator[ListedModel]:
     of_presets = {preset.hub_id.lower() for preset in PRESETS.values()}
     for hub_id in hub_cache.hub_ids():
         folder, ggufs = hub_cache.snapshot(hub_id), hub_cache.gguf_files(hub_id)
@@ -79,21 +79,21 @@ def _in_hub_cache() -> Iterator[Entry]:
             # With no weights it is only a tokenizer, or nothing of ours.
             with suppress(OSError):
                 if (folder / files.CONFIG).exists() and any(folder.glob("*.safetensors")):
-                    yield Entry(hub_id, "hub", folder)
+                    yield ListedModel(hub_id, "hub", folder)
         for quant, name in gguf_names.by_quant(ggufs).items():
-            yield Entry(f"{hub_id}:{quant}", "hub", ggufs[name])
+            yield ListedModel(f"{hub_id}:{quant}", "hub", ggufs[name])
 
 
-def _in_ollama() -> Iterator[Entry]:
+def _in_ollama() -> Iterator[ListedModel]:
     for name, manifest in ollama_store.manifests().items():
-        entry = Entry(f"ollama:{name}", "ollama")
+        entry = ListedModel(f"ollama:{name}", "ollama")
         try:
             yield replace(entry, path=ollama_store.weights_of(manifest))
         except ForetypeError as error:
             yield replace(entry, problem=str(error))
 
 
-def _examined(entry: Entry, processor: Processor) -> Entry:
+def _examined(entry: ListedModel, processor: Processor) -> ListedModel:
     if not (path := entry.path):
         return entry
     try:

@@ -1,14 +1,54 @@
 """From a model's tokens to an answer's events, the same for our engine and for a server."""
 
+import codecs
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from foretype_inference.api import Finished, Piece, Request
-from foretype_inference.prompt.stream import TextStream
 from foretype_inference.prompt.tokenizer import Tokenizer
 
+# Markers that are not also everyday code, as `<s>`, `<filename>` and `[PREFIX]` are.
+_UNMISTAKABLE = re.compile(r"<[|\uff5c\[].+>|<(fim_\w+|file_sep|PRE|SUF|MID|eos|/s)>")
+_ANY_FAMILY = ("<|endoftext|>", "<EOT>")
 RIVALS = 8  # the likeliest tokens at each place that are weighed
+
+
+class TextStream:
+    """One answer's text, in whole characters, up to any marker."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.ended = False  # whether the model spelled a marker out in ordinary tokens
+        self._markers = _ending_markers(tokenizer)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+        self._held = ""
+
+    def add(self, data: bytes) -> str:
+        """The text that can now be shown."""
+        if self.ended:
+            return ""
+        text, self._held = self._held + self._decoder.decode(data), ""
+        for opening in re.finditer("<", text):
+            shown, rest = text[: opening.start()], text[opening.start() :]
+            if rest.startswith(self._markers):
+                self.ended = True
+                return shown
+            if any(marker.startswith(rest) for marker in self._markers):
+                self._held = rest
+                return shown
+        return text
+
+    def flush(self) -> str:
+        """At the end, the text that was held back in case it became a marker."""
+        text, self._held = self._held, ""
+        return text
+
+
+@lru_cache(maxsize=1)
+def _ending_markers(tokenizer: Tokenizer) -> tuple[str, ...]:
+    return (*_ANY_FAMILY, *filter(_UNMISTAKABLE.fullmatch, tokenizer.markers))
 
 
 @dataclass(frozen=True)

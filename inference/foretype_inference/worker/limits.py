@@ -15,7 +15,7 @@ _BURST_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Limits:
+class TeamLimits:
     queue: int = 64  # open requests, of all users together
     rate: int = 100  # messages a second from one user
     editors: int = 32  # of one user; the longest unused is forgotten

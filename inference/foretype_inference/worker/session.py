@@ -15,7 +15,7 @@ from foretype_inference.backends.messages import (
 from foretype_inference.tasks import explain, spawn
 
 
-class Session:
+class WorkerSession:
     """Runs one client's calls on a backend, which other sessions may share."""
 
     def __init__(self, backend: Backend, send: Send) -> None:

@@ -19,7 +19,7 @@ from foretype_inference.backends.messages import (
 )
 from foretype_inference.backends.process import GREETING, LONGEST_LINE
 from foretype_inference.tasks import spawn
-from foretype_inference.worker.session import Session
+from foretype_inference.worker.session import WorkerSession
 from foretype_inference.worker.stdio import MakeBackend, exit_if_lost
 
 _FIRST_CLIENT_SECONDS = 5  # the editor that started the worker may have died before it connected
@@ -79,7 +79,7 @@ class _SharedWorker:
         if not self._backend:
             self._backend = self._make_backend(options, self._report)
             spawn(exit_if_lost(self._backend))
-        session = Session(self._backend.for_client(), send)
+        session = WorkerSession(self._backend.for_client(), send)
         try:
             while True:
                 session.receive(decode(await reader.readuntil(b"\n"), "editor"))

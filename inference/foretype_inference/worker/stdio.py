@@ -14,7 +14,7 @@ from foretype_inference.backends.in_process import InProcessBackend
 from foretype_inference.backends.messages import NO_CALL, Message, decode, encode
 from foretype_inference.backends.process import GREETING
 from foretype_inference.tasks import spawn
-from foretype_inference.worker.session import Session
+from foretype_inference.worker.session import WorkerSession
 
 MakeBackend = Callable[[ModelOptions, StateListener], InProcessBackend]
 
@@ -66,7 +66,7 @@ async def _serve(make_backend: MakeBackend, reader: BinaryIO, writer: BinaryIO) 
     backend = make_backend(options, lambda state: send(Message(NO_CALL, state)))
     spawn(pulse.beat(write, lambda: backend.turn))
     spawn(exit_if_lost(backend))
-    session = Session(backend, send)
+    session = WorkerSession(backend, send)
     while True:
         session.receive(decode(await lines.get(), "editor"))
 

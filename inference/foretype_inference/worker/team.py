@@ -13,9 +13,9 @@ from foretype_inference.backends.credentials import Credentials
 from foretype_inference.backends.messages import NO_CALL, Message, Presence, encode
 from foretype_inference.backends.mqtt import topics
 from foretype_inference.backends.mqtt.broker import Broker, UnreachableError, keep_trying
-from foretype_inference.backends.mqtt.link import RETAINED_SECONDS, Link
-from foretype_inference.worker.limits import Limits
-from foretype_inference.worker.reception import Reception
+from foretype_inference.backends.mqtt.link import RETAINED_SECONDS, BrokerLink
+from foretype_inference.worker.admission import Admission
+from foretype_inference.worker.limits import TeamLimits
 
 ECHO_SECONDS = 5.0
 _RENEW_SECONDS = RETAINED_SECONDS / 3
@@ -28,7 +28,7 @@ class TeamWorker:
         self,
         broker: Broker,
         read_credentials: Callable[[], Credentials],
-        limits: Limits,
+        limits: TeamLimits,
         model: str,
         on_state: StateListener,
     ) -> None:
@@ -81,18 +81,18 @@ class TeamWorker:
             if kind == "workers":
                 echoed.set()
             elif not retained and len(topic) <= _LONGEST_TOPIC:
-                editors = reception.editors
+                editors = admission.editors
                 if kind == "requests" and payload:
-                    reception.receive(names[0], names[1], payload)
+                    admission.receive(names[0], names[1], payload)
                 else:
-                    reception.drop(names[0], names[1])
-                if reception.editors != editors:
+                    admission.drop(names[0], names[1])
+                if admission.editors != editors:
                     self._changed.set()
 
         def publish_presence() -> None:
             self._changed.clear()
-            reception.token_budget = self._info.token_budget if self._info else None
-            presence = replace(self._presence, editors=reception.editors)
+            admission.token_budget = self._info.token_budget if self._info else None
+            presence = replace(self._presence, editors=admission.editors)
             link.publish(own_topic, encode(Message(NO_CALL, presence)), retain=True)
 
         async def stay_present() -> NoReturn:
@@ -112,12 +112,14 @@ class TeamWorker:
 
         everyone = topics.ANY, topics.ANY
         filters = own_topic, topics.goodbyes(*everyone), topics.requests(*everyone, worker)
-        reception = Reception(backend_for, self._limits, send)
-        link = Link(self._broker, credentials, filters, Will(own_topic, retain=True), on_message)
+        admission = Admission(backend_for, self._limits, send)
+        link = BrokerLink(
+            self._broker, credentials, filters, Will(own_topic, retain=True), on_message
+        )
         try:
             await link.run(stay_present)
         finally:
-            await reception.close()
+            await admission.close()
 
 
 async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:

@@ -42,11 +42,11 @@ def index_costs(paths: Sequence[Path], files: int, budget: int, report: StateLis
         figures = Report({**setup, "processor": processor()})
         typed = max(sources[:9], key=lambda it: len(it.text))
         file = root / f"copy0_{roots[typed.root]}" / typed.path
-        asyncio.run(_Run(root, file, typed, budget, report, figures).measure())
+        asyncio.run(_IndexRun(root, file, typed, budget, report, figures).measure())
     return figures
 
 
-class _Run:
+class _IndexRun:
     def __init__(
         self, root: Path, file: Path, source: Source, budget: int, report: StateListener, to: Report
     ) -> None:

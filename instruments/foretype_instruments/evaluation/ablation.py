@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from foretype_lsp.completion import closers, fit, indentation, stop
+from foretype_lsp.completion import closers, fit, stop
 from foretype_lsp.completion.chain import ALL_STEPS, Steps
 from foretype_lsp.completion.context.sources.definitions import definitions
 from foretype_lsp.completion.context.sources.documents import open_files, same_file
@@ -31,7 +31,7 @@ STEPS: dict[str, dict[str, Any] | tuple[object, ...]] = {
     "loops": (stop.at_loop,),
     "whole-statements": (fit.at_whole_statement,),
     "open-ends": (fit.without_open_ends,),
-    "indentation": (indentation.indented,),
+    "indentation": (fit.indented,),
     "syntax": (fit.without_new_errors,),
 }
 

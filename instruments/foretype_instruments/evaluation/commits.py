@@ -23,7 +23,7 @@ _MOST_COMMITS = 20_000
 
 
 @dataclass(frozen=True)
-class Step:
+class Hunk:
     """Whole lines from `row` of the first text on, and what they become."""
 
     row: int
@@ -48,19 +48,19 @@ class Commit:
     before: str = field(repr=False)
     after: str = field(repr=False)
 
-    def hunks(self) -> list[Step]:
+    def hunks(self) -> list[Hunk]:
         old, new = (_lines(it) for it in (self.before, self.after))
         codes = SequenceMatcher(None, old, new, False).get_opcodes()
         return [
-            Step(a, tuple(old[a:b]), tuple(new[c:d])) for op, a, b, c, d in codes if op != "equal"
+            Hunk(a, tuple(old[a:b]), tuple(new[c:d])) for op, a, b, c, d in codes if op != "equal"
         ]
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Hunk]:
         """A hunk that replaces line for line is a step for each line."""
         steps = []
         for it in self.hunks():
             pairs = enumerate(zip(it.old, it.new, strict=False), it.row)
-            lines = [Step(row, (old,), (new,)) for row, (old, new) in pairs if old != new]
+            lines = [Hunk(row, (old,), (new,)) for row, (old, new) in pairs if old != new]
             steps += lines if len(it.old) == len(it.new) else [it]
         return steps
 

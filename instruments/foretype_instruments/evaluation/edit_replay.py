@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from foretype_inference.api import ForetypeError
-from foretype_instruments.evaluation.commits import Commit, Step, commits_in
+from foretype_instruments.evaluation.commits import Commit, Hunk, commits_in
 from foretype_instruments.evaluation.report import cell, table
 from foretype_instruments.evaluation.scores import Estimate, share
 from foretype_instruments.evaluation.sources import Split, in_split
@@ -32,7 +32,7 @@ class Moment:
 
     cursor: Cursor
     history: History  # which the next step changes
-    later: list[Step]
+    later: list[Hunk]
     shift: int  # of the later steps' rows
 
     def is_right(self, start: int, end: int, new: str) -> bool:
@@ -66,7 +66,7 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Mark:
+class EditMark:
     source: str
     is_last: bool
     right: bool | None  # None if nothing was offered
@@ -85,14 +85,14 @@ def moments(commit: Commit) -> Iterator[Moment]:
         yield Moment(cursor, history, steps[number + 1 :], shift)
 
 
-def marks_of(commit: Commit) -> Iterator[Mark]:
+def marks_of(commit: Commit) -> Iterator[EditMark]:
     for moment in moments(commit):
         offer = propose(moment.cursor, moment.history.edits(""))
         right = moment.is_right(offer.start, offer.end, offer.text) if offer else None
-        yield Mark(commit.source, not moment.later, right)
+        yield EditMark(commit.source, not moment.later, right)
 
 
-def figures(marks: Iterable[Mark]) -> dict[str, Estimate | None]:
+def figures(marks: Iterable[EditMark]) -> dict[str, Estimate | None]:
     every = list(marks)
     return {
         "right_when_offered": share(it.right for it in every),

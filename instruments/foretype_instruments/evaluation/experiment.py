@@ -15,7 +15,7 @@ from foretype_instruments.evaluation.ablation import STEPS
 from foretype_instruments.evaluation.holes import Hole, Kind, cut_holes
 from foretype_instruments.evaluation.humaneval import is_humaneval, read_humaneval
 from foretype_instruments.evaluation.recording import RecordingBackend
-from foretype_instruments.evaluation.report import Report, details, summarize
+from foretype_instruments.evaluation.report import Evaluation, details, summarize
 from foretype_instruments.evaluation.sources import Split, find_sources
 from foretype_instruments.evaluation.trials import Trial, indexed, try_hole
 from foretype_instruments.outputs import private
@@ -68,7 +68,7 @@ class Experiment:
         backend: RecordingBackend,
         settings: Settings,
         details_file: Path | None = None,
-    ) -> Report:
+    ) -> Evaluation:
         """Closes the backend."""
         trials: list[Trial] = []
         steps = [step for step in STEPS if self.ablate and step not in self.without]

@@ -29,7 +29,7 @@ _GO_NAME = re.compile(r"(?<![\w.])(\w+)(?:\.(\w+))?")
 
 
 @dataclass(frozen=True)
-class _Import:
+class _ImportedName:
     name: str
     local_name: str
     candidates: list[Path]  # the files that the module may be, the likeliest first
@@ -86,7 +86,7 @@ def _go_uses(source: Source, sources: Mapping[Path, Source]) -> dict[int, list[i
     return {row: columns for row, line in lines if (columns := list(columns_in(line)))}
 
 
-def _python_imports(source: Source) -> Iterator[_Import]:
+def _python_imports(source: Source) -> Iterator[_ImportedName]:
     tree = parse_python(source.text)
     for node in ast.walk(tree) if tree else ():
         if not isinstance(node, ast.ImportFrom):
@@ -100,10 +100,10 @@ def _python_imports(source: Source) -> Iterator[_Import]:
         files = [file for m in modules for file in (m / "__init__.py", Path(f"{m}.py"))]
         rows = range(node.lineno - 1, node.end_lineno or node.lineno)
         for alias in node.names:
-            yield _Import(alias.name, alias.asname or alias.name, files, rows)
+            yield _ImportedName(alias.name, alias.asname or alias.name, files, rows)
 
 
-def _typescript_imports(source: Source) -> Iterator[_Import]:
+def _typescript_imports(source: Source) -> Iterator[_ImportedName]:
     for match in _TYPESCRIPT_IMPORT.finditer(source.text):
         keyword, names, module = match.groups()
         stem = os.path.normpath(source.file.parent / re.sub(r"\.[jt]sx?$", "", module))
@@ -112,7 +112,7 @@ def _typescript_imports(source: Source) -> Iterator[_Import]:
         first = source.text.count("\n", 0, match.start())
         rows = range(first, first + match[0].count("\n") + 1)
         for name, alias in re.findall(r"(?:\btype\s+)?([\w$]+)(?:\s+as\s+([\w$]+))?", names):
-            yield _Import(name, alias or name, files, rows)
+            yield _ImportedName(name, alias or name, files, rows)
 
 
 @lru_cache(maxsize=256)

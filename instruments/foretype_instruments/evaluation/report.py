@@ -52,7 +52,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Report:
+class Evaluation:
     setup: Mapping[str, object]
     languages: dict[str, Group]
 
@@ -73,7 +73,7 @@ class Report:
 
 def summarize(
     setup: Mapping[str, object], trials: Sequence[Trial], ablated: Mapping[str, Sequence[Trial]]
-) -> Report:
+) -> Evaluation:
     """`ablated` has the same holes as `trials`, in the same order, for each step."""
     languages = sorted({trial.hole.language for trial in trials})
     members = {language: [language] for language in languages}
@@ -90,7 +90,7 @@ def summarize(
             for step, part in zip(ablated, parts, strict=True)
         }
         groups[name] = Group(len(whole), _figures(whole), _curve(whole), without)
-    return Report(setup, groups)
+    return Evaluation(setup, groups)
 
 
 def is_details(start: bytes) -> bool:

@@ -14,7 +14,7 @@ from foretype_lsp.cli.tables import table
 from foretype_lsp.settings import Settings, user_file, user_settings
 
 if TYPE_CHECKING:
-    from foretype_inference.model.listing import Entry
+    from foretype_inference.model.listing import ListedModel
     from foretype_inference.model.packed_file import PackedFile
 
 
@@ -51,7 +51,7 @@ def _list(args: Namespace) -> int:
     return 0
 
 
-def _model_table(entries: list["Entry"]) -> str:
+def _model_table(entries: list["ListedModel"]) -> str:
     words = {True: "yes", False: "no", None: ""}
     rows = [("SOURCE", "SIZE", "INFILL", "FITS", "NAME")]
     for it in entries:
@@ -60,7 +60,7 @@ def _model_table(entries: list["Entry"]) -> str:
     return table(rows)
 
 
-def _packed_table(packed: list["PackedFile"], entries: list["Entry"]) -> str:
+def _packed_table(packed: list["PackedFile"], entries: list["ListedModel"]) -> str:
     from foretype_inference.model.pruning import why_stale
 
     names = {it.path: it.name for it in entries if it.path}
@@ -73,7 +73,7 @@ def _packed_table(packed: list["PackedFile"], entries: list["Entry"]) -> str:
     return table(rows)
 
 
-def _summary(entry: "Entry") -> str:
+def _summary(entry: "ListedModel") -> str:
     """One line for an editor's picker."""
     size = size_text(entry.size or 0)
     remarks = (

@@ -9,14 +9,14 @@ from contextlib import closing, suppress
 from functools import partial
 
 from foretype_inference.api import DeviceLostError, ForetypeError, State
-from foretype_inference.worker.limits import CACHES, Limits
+from foretype_inference.worker.limits import CACHES, TeamLimits
 from foretype_lsp.cli.options import add_common_flags, settings_from
 from foretype_lsp.settings import Settings, user_file
 
 _NUMBERS = {
     "caches": (CACHES, "prompts that stay warm, as far as memory allows; allow two for each user"),
-    "queue": (Limits.queue, "open requests, of which one user may have a quarter"),
-    "rate": (Limits.rate, "requests a second from one user"),
+    "queue": (TeamLimits.queue, "open requests, of which one user may have a quarter"),
+    "rate": (TeamLimits.rate, "requests a second from one user"),
 }
 
 
@@ -71,7 +71,7 @@ async def _serve(args: Namespace, settings: Settings) -> None:
         await backend.device_lost()
         raise DeviceLostError("The GPU failed, so the worker starts again.")
 
-    limits, folder = Limits(args.queue, args.rate), user_file().parent
+    limits, folder = TeamLimits(args.queue, args.rate), user_file().parent
     broker = Broker.at(args.broker)
     credentials = partial(read_credentials, folder, args.broker)
     worker = TeamWorker(broker, credentials, limits, settings.model, say)

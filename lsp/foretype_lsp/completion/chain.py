@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from foretype_lsp.completion import closers, fit, indentation, stop
+from foretype_lsp.completion import closers, fit, stop
 from foretype_lsp.completion.answer import Answer, Draft
-from foretype_lsp.completion.confidence import Gate, worth_a_key
+from foretype_lsp.completion.confidence import Threshold, worth_a_key
 from foretype_lsp.completion.context.inquiry import Source
 from foretype_lsp.completion.context.sources.definitions import definitions
 from foretype_lsp.completion.context.sources.documents import open_files, same_file
@@ -41,7 +41,7 @@ class Steps:
     fits: tuple[Step, ...] = (
         fit.at_whole_statement,
         fit.without_open_ends,
-        indentation.indented,
+        fit.indented,
         fit.without_trailing_space,
         fit.without_new_errors,
     )
@@ -60,7 +60,7 @@ _MOST_LEADING_BREAKS = 3
 @dataclass(frozen=True)
 class Chain:
     place: Place
-    gate: Gate | None  # None for an invoked request
+    gate: Threshold | None  # None for an invoked request
     steps: Steps = ALL_STEPS
     may_replace: bool = False
 
@@ -102,7 +102,7 @@ class Chain:
         return self._judge.least_probability(self.place) if self._judge else 0.0
 
     @property
-    def _judge(self) -> Gate | None:
+    def _judge(self) -> Threshold | None:
         return self.gate if self.steps.has_threshold else None
 
     @cached_property

@@ -17,15 +17,14 @@ from foretype_lsp.completion.alternatives import (
 from foretype_lsp.completion.answer import Draft
 from foretype_lsp.completion.asking import Asking
 from foretype_lsp.completion.chain import ALL_STEPS, Chain, Steps
-from foretype_lsp.completion.confidence import Gate
+from foretype_lsp.completion.confidence import Threshold
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.memory import Memory
-from foretype_lsp.completion.offers import Offers
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.planner import Planner, reach_of
-from foretype_lsp.completion.threshold import Learned, threshold_of
-from foretype_lsp.completion.waiting import is_waiting
+from foretype_lsp.completion.threshold import Learned, Offers, threshold_of
+from foretype_lsp.completion.trigger import is_waiting
 from foretype_lsp.privacy.gate import (
     HAS_A_SECRET,
     IN_A_SECRET,
@@ -157,13 +156,13 @@ class Completer:
         asking = Asking(cursor, chain, names, deadline, start, partial(self._generate, cursor))
         return info, replace(request, threshold=chain.least_probability), asking
 
-    def _gate(self, info: ModelInfo, request: Request) -> Gate:
+    def _gate(self, info: ModelInfo, request: Request) -> Threshold:
         if self._settings.threshold != "auto":
-            return Gate(self._settings.threshold)
+            return Threshold(self._settings.threshold)
         self._model = info.model
         threshold = (self._learned.threshold if self._learned else threshold_of)(info.model)
         texts = (*(snippet.text for snippet in request.snippets), request.suffix, request.prefix)
-        return Gate(threshold, is_auto=True, context="\n".join(texts))
+        return Threshold(threshold, is_auto=True, context="\n".join(texts))
 
     def _learn(self, cursor: Cursor) -> None:
         if self._learned and (verdicts := list(self._offers.verdicts(cursor))):

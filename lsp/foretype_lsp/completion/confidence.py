@@ -4,19 +4,48 @@ import math
 import re
 from dataclasses import dataclass, field, replace
 
-from foretype_lsp.completion import evidence
 from foretype_lsp.completion.answer import Answer, Draft
 from foretype_lsp.completion.fit import is_no_worse, part_ends
 from foretype_lsp.completion.place import Place
-from foretype_lsp.completion.waiting import is_waiting
+from foretype_lsp.completion.trigger import is_waiting
 
+# A logistic regression, in log-odds. docs/accuracy.md says what it was fitted to.
+_BASE = 0.25
+_WEIGHTS = {
+    "odds": 0.95,  # the log-odds of the model's own probability
+    "copied": 0.32,  # the context has it, after the same few characters
+    "known": 0.57,  # the context has each of its words
+    "in word": 0.41,
+    "part": -0.44,
+    "length": -0.25,  # its logarithm
+}
+_COPIED_LEAD = 8  # characters
+_SUREST = 0.999
+# Evidence makes up for only so much doubt, or each key would wait for a hopeless answer.
+LEAST_SHARE = 0.6  # of the threshold, for the model's own probability
 SHORTEST_PART = 8  # characters; less is not worth reading unless it ends the line
 # The doubt, in nats, that a body or function may have: this much, and that much for each token.
 _AWAITED_DOUBT, _AWAITED_DOUBT_A_TOKEN = 7.0, 0.4
 
 
+def chance(text: str, probability: float, place: Place, context: str, *, is_part: bool) -> float:
+    """That `text` is right, where the model gives it that probability, which is above zero."""
+    probability = min(probability, _SUREST)
+    begun = re.split(r"\W", place.typed)[-1]
+    evidence = {
+        "odds": math.log(probability / (1 - probability)),
+        "copied": place.typed.lstrip()[-_COPIED_LEAD:] + text in context,
+        "known": all(word in context for word in re.findall(r"\w+", begun + text)),
+        "in word": bool(begun),
+        "part": is_part,
+        "length": math.log(max(1, len(text))),
+    }
+    odds = _BASE + sum(weight * evidence[name] for name, weight in _WEIGHTS.items())
+    return 1 / (1 + math.exp(-odds))
+
+
 @dataclass(frozen=True)
-class Gate:
+class Threshold:
     """Decides by the model's own probability or, if `is_auto`, by all the evidence."""
 
     threshold: float
@@ -61,7 +90,7 @@ class Gate:
 
     @property
     def _floor(self) -> float:
-        return self.threshold * (evidence.LEAST_SHARE if self.is_auto else 1)
+        return self.threshold * (LEAST_SHARE if self.is_auto else 1)
 
     def _passes(self, answer: Answer, length: int, place: Place, *, is_part: bool = False) -> bool:
         # The token that ends a line is part of that line's probability.
@@ -69,7 +98,7 @@ class Gate:
         if not self.is_auto or probability < self._floor:
             return probability >= self._floor
         text = answer.text[:length]
-        found = evidence.chance(text, probability, place, self.context, is_part=is_part)
+        found = chance(text, probability, place, self.context, is_part=is_part)
         return found >= self.threshold
 
 

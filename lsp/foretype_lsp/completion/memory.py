@@ -5,10 +5,9 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from foretype_inference.api import Piece
-from foretype_lsp.completion.anchor import added_after
 from foretype_lsp.completion.answer import Answer, Draft
 from foretype_lsp.completion.chain import Chain, Steps
-from foretype_lsp.completion.confidence import Gate
+from foretype_lsp.completion.confidence import Threshold
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.fit import (
@@ -17,9 +16,10 @@ from foretype_lsp.completion.fit import (
     without_trailing_space,
 )
 from foretype_lsp.completion.place import Place
+from foretype_lsp.completion.planner import added_after
 
 _REMEMBERED = 128
-_SURE = Gate(0.0)
+_SURE = Threshold(0.0)
 # Less the steps that the whole answer has passed already. Its rest may be closers alone.
 _AGAIN = Steps(fits=(at_whole_statement, without_open_ends, without_trailing_space))
 _REST = replace(_AGAIN, vetoes=())
@@ -27,7 +27,7 @@ _NOTHING_LEFT = "The rest of the suggestion is already there."
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Remembered:
     document: Hashable
     offset: int
     tail: int  # characters after the cursor
@@ -35,22 +35,22 @@ class _Entry:
     surroundings: int  # a hash of what the model could see
     answer: Answer
     shown: Draft
-    gate: Gate | None  # None if it was asked for by hand
+    gate: Threshold | None  # None if it was asked for by hand
 
 
 class Memory:
     def __init__(self, project: Project | None) -> None:
         self._project = project
-        self._entries: deque[_Entry] = deque(maxlen=_REMEMBERED)  # the newest first
+        self._entries: deque[_Remembered] = deque(maxlen=_REMEMBERED)  # the newest first
 
     def keep(
-        self, cursor: Cursor, reach: int, answer: Answer, shown: Draft, gate: Gate | None
+        self, cursor: Cursor, reach: int, answer: Answer, shown: Draft, gate: Threshold | None
     ) -> None:
         cursor = _past_popup_item(cursor)
         offset, tail = cursor.offset, len(cursor.text) - cursor.offset - shown.replaced
         surroundings = _surroundings(cursor.text, offset, tail, reach)
         place = (self._name(cursor), offset, tail, reach, surroundings)
-        self._entries.appendleft(_Entry(*place, answer, shown, gate))
+        self._entries.appendleft(_Remembered(*place, answer, shown, gate))
 
     def recall(self, cursor: Cursor, *, only_asked_for: bool = False) -> Draft | None:
         """The text to show or the reason for showing none, unless the model must be asked."""
@@ -69,7 +69,7 @@ class Memory:
             if entry.answer.text.startswith(typed) and entry.answer.text != typed
         ][::-1]
 
-    def _followed(self, cursor: Cursor) -> Iterator[tuple[_Entry, str, str]]:
+    def _followed(self, cursor: Cursor) -> Iterator[tuple[_Remembered, str, str]]:
         """Each entry that the user has typed along, with that text and the closers added."""
         name, text = self._name(cursor), cursor.text
         for entry in self._entries:
@@ -90,7 +90,7 @@ class Memory:
         changes = self._project and self._project.news_for(cursor.name)
         return cursor.name, cursor.language, changes
 
-    def _go_on(self, entry: _Entry, cursor: Cursor, typed: str, added: str) -> Draft | None:
+    def _go_on(self, entry: _Remembered, cursor: Cursor, typed: str, added: str) -> Draft | None:
         shown = entry.shown
         if not typed:
             # What was asked for by hand has passed neither the trigger nor the threshold.

@@ -7,9 +7,12 @@ counts for each model are all that there is to store.
 import logging
 import math
 import os
+import re
+from collections import deque
+from collections.abc import Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -19,6 +22,8 @@ from cattrs.preconf.json import make_converter
 from foretype_inference.api import ForetypeError
 from foretype_inference.folders import cache_folder
 from foretype_inference.user_files import read_bytes
+from foretype_lsp.completion.closers import splits_word
+from foretype_lsp.completion.cursor import Cursor
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +37,10 @@ _STEP = 0.03  # in log-odds; settles in a few hundred suggestions, and then stra
 _LOWEST, _HIGHEST = 0.3, 0.97  # so that it neither floods, nor falls too silent to learn
 _JSON = make_converter()
 _DAMAGE = (ValueError, TypeError, KeyError, RecursionError, BaseValidationError)
+_MOST_OPEN = 64
+_KNOWN_BY = 64  # characters
+_LONGEST_WRITTEN = 2000
+_SPACE_BY_A_SIGN = re.compile(r"(?<!\w) | (?!\w)")
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _CountsFile:
     version: int
     models: dict[str, Counts]
 
@@ -105,7 +114,7 @@ class Learned:
             if _JSON.loads(text, dict)["version"] > VERSION:
                 self._give_up("a later release wrote it")
                 return
-            models = _JSON.loads(text, _Stored).models
+            models = _JSON.loads(text, _CountsFile).models
             if all(0 <= n < 2**53 for it in models.values() for n in (it.right, it.wrong)):
                 self._models = models
 
@@ -113,7 +122,7 @@ class Learned:
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with NamedTemporaryFile("w", dir=self._file.parent, delete=False) as new:
-                new.write(_JSON.dumps(_Stored(VERSION, self._models)))
+                new.write(_JSON.dumps(_CountsFile(VERSION, self._models)))
             Path(new.name).replace(self._file)
         except OSError as error:
             self._give_up(str(error.strerror))
@@ -121,3 +130,71 @@ class Learned:
     def _give_up(self, cause: str) -> None:
         self._is_kept = False
         logger.warning("What the threshold learns is not saved in %s: %s.", self._file, cause)
+
+
+@dataclass
+class _Offer:
+    document: Hashable
+    offset: int
+    tail: int  # characters after the cursor
+    before: str = field(repr=False)  # a little text, to know the place by
+    text: str = field(repr=False)
+    written: str = field(default="", repr=False)  # at its place, when that was last seen
+    is_finished: bool = False  # the user has pressed Enter where the offer had no more lines
+
+    def follow(self, cursor: Cursor) -> bool:
+        """Note what stands at the place now. False once the user has left it."""
+        text, end = cursor.text, len(cursor.text) - self.tail
+        is_there = cursor.name == self.document and text.endswith(self.before, 0, self.offset)
+        if not is_there or not 0 <= end - self.offset <= _LONGEST_WRITTEN:
+            return False
+        if not self.offset <= cursor.offset <= end + _LONGEST_WRITTEN:
+            return False
+        *lines, last = text[self.offset : cursor.offset].split("\n")
+        if len(lines) <= self.text.count("\n"):
+            self.written = text[self.offset : end]
+            return True
+        has_grown = end - self.offset > len(self.written)
+        if has_grown and not last.strip() and text.count("\n", end, cursor.offset) <= 1:
+            self.written, self.is_finished = "\n".join(lines), True
+        return False
+
+    def verdict(self) -> bool | None:
+        """None where the user broke off short of any difference. Spacing is no difference."""
+        offered, written = (
+            _SPACE_BY_A_SIGN.sub("", " ".join(text.split())) for text in (self.text, self.written)
+        )
+        if written.startswith(offered):
+            return not splits_word(written, len(offered))
+        # An editor has closed the brackets of what was typed so far.
+        is_on_the_way = offered.startswith(written.rstrip(")]}\"'`"))
+        return None if not written or (is_on_the_way and not self.is_finished) else False
+
+
+class Offers:
+    """Compares the suggestions that were shown with what the user went on to write.
+
+    A verdict waits until the user leaves the line, so that a slip may be mended first.
+    """
+
+    def __init__(self) -> None:
+        self._open: deque[_Offer] = deque(maxlen=_MOST_OPEN)
+
+    def add(self, cursor: Cursor, text: str, replaced: int = 0) -> None:
+        """It takes the place of any earlier offer there, as for another item of a popup."""
+        offset = cursor.offset
+        for earlier in [
+            it for it in self._open if (it.document, it.offset) == (cursor.name, offset)
+        ]:
+            self._open.remove(earlier)
+        before = cursor.text[max(0, offset - _KNOWN_BY) : offset]
+        tail = len(cursor.text) - offset - replaced
+        self._open.append(_Offer(cursor.name, offset, tail, before, text))
+
+    def verdicts(self, cursor: Cursor) -> Iterator[bool]:
+        """For each offer whose place the user has now left, whether it was right."""
+        for offer in list(self._open):
+            if not offer.follow(cursor):
+                self._open.remove(offer)
+                if (verdict := offer.verdict()) is not None:
+                    yield verdict

@@ -16,12 +16,12 @@ from foretype_lsp.edits.changes import LONGEST_LINE, changes_of
 from foretype_lsp.edits.due import Due
 from foretype_lsp.edits.lessons import Lessons
 from foretype_lsp.edits.scopes import hiding_scope
-from foretype_lsp.edits.sites import Evidence
+from foretype_lsp.edits.sites import SiteEvidence
 from foretype_lsp.history import Edit
 from foretype_lsp.syntax.languages import language_of
 
 # A logistic regression, in log-odds. docs/next-edits.md says what it was fitted to.
-WEIGHTS = Evidence(
+WEIGHTS = SiteEvidence(
     base=-0.90,
     twice=0.52,
     thrice=0.06,
@@ -82,7 +82,7 @@ def propose(
     return next((it for it in islice(offers, _MOST_CHECKED) if is_sound(cursor, it)), None)
 
 
-def chance(evidence: Evidence) -> float:
+def chance(evidence: SiteEvidence) -> float:
     return 1 / (1 + math.exp(-sum(map(mul, WEIGHTS, evidence))))
 
 

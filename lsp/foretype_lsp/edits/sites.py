@@ -27,7 +27,7 @@ PARALLEL_LINES = 60  # below the cursor
 MOST_CALLS = 48  # that are read, and edits in which a changed signature is still followed
 
 
-class Evidence(NamedTuple):
+class SiteEvidence(NamedTuple):
     """Each is about 0 to 1."""
 
     base: float = 1
@@ -61,7 +61,7 @@ class Site:
     start: int
     end: int
     text: str = field(repr=False)
-    evidence: Evidence
+    evidence: SiteEvidence
 
 
 class Example(NamedTuple):
@@ -78,7 +78,7 @@ def of_change(
     change = examples[0].change
     spans = _spans(text, offset, examples)
     starts = [it.start for it in examples]
-    shared = Evidence(
+    shared = SiteEvidence(
         twice=len(examples) > 1,
         thrice=math.log(max(1, len(examples) - 1)),
         sites=math.log1p(len(spans)) / 3,
@@ -145,7 +145,7 @@ def _nearest(
     return enumerate(below + [it for it in spans if it[0] < offset][::-1][:SITES_ABOVE])
 
 
-def _placed(evidence: Evidence, text: str, start: int, offset: int, rank: int) -> Evidence:
+def _placed(evidence: SiteEvidence, text: str, start: int, offset: int, rank: int) -> SiteEvidence:
     lines = text.count(
         "\n", max(min(start, offset), start - 40_000), min(max(start, offset), start + 40_000)
     )
@@ -155,8 +155,13 @@ def _placed(evidence: Evidence, text: str, start: int, offset: int, rank: int) -
 
 
 def _beside(
-    text: str, start: int, end: int, examples: list[Example], language: Language, shared: Evidence
-) -> Evidence:
+    text: str,
+    start: int,
+    end: int,
+    examples: list[Example],
+    language: Language,
+    shared: SiteEvidence,
+) -> SiteEvidence:
     is_lines = examples[0].change.is_lines
     above, below = lines_beside(text, start, end, is_lines)
     left = text[max(0, start - LONGEST_LINE) : start].rpartition("\n")[2].lstrip()
@@ -205,7 +210,7 @@ def of_line(text: str, offset: int, edits: Sequence[Edit], run: float) -> Iterat
     start, rank = edits[-1].end + 1, 0
     for line in text[start : start + 80 * PARALLEL_LINES].split("\n")[:PARALLEL_LINES]:
         if len(line) <= LONGEST_LINE and (found := in_parallel(old, new, line)):
-            evidence = Evidence(
+            evidence = SiteEvidence(
                 parallel=1,
                 parallel_twice=times > 1,
                 thrice=math.log(max(1, times - 1)),
@@ -231,7 +236,7 @@ def of_argument(
     )
     spans = sorted(filter(None, (followed(argument, call, text, language) for call in calls)))
     times = sum(it.index == argument.index or it.text == argument.text for it in same)
-    shared = Evidence(
+    shared = SiteEvidence(
         twice=times > 1,
         thrice=math.log(max(1, times - 1)),
         sites=math.log1p(len(spans)) / 3,

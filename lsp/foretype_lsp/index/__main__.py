@@ -1,6 +1,6 @@
 """The indexer: a process of low priority, so that no key waits for it.
 
-It reads one `Order` as JSON on each line of stdin, and writes a `Report` on each line of stdout.
+It reads one `Order` as JSON on each line of stdin, and writes a `IndexStatus` on each line of stdout.
 """
 
 import contextlib
@@ -24,7 +24,7 @@ from foretype_lsp.index.database import (
     indexes_folder,
     leave,
 )
-from foretype_lsp.index.indexer import Order, Report
+from foretype_lsp.index.indexer import IndexStatus, Order
 from foretype_lsp.index.keeper import MAX_FILES, Keeper, Progress
 from foretype_lsp.privacy.disk import Disk, real_path
 from foretype_lsp.privacy.gate import TextGate
@@ -46,7 +46,7 @@ class Watch:
         self._progress: dict[Path, Progress] = {}
         self._saved: list[Path] = []
         self._heard = 0.0
-        self._sent: Report | None = None
+        self._sent: IndexStatus | None = None
 
     def listen(self) -> None:
         for line in sys.stdin.buffer:
@@ -102,24 +102,26 @@ class Watch:
                         self._send(self._report(is_home))
                         if self._take(0):
                             return False
-            self._send(self._report(is_home) if order.is_on else Report("off"))
+            self._send(self._report(is_home) if order.is_on else IndexStatus("off"))
         except (OSError, sqlite3.Error) as error:
             cause = getattr(error, "strerror", None) or error
-            self._send(Report("error", f"The index in {indexes_folder()} cannot be kept: {cause}."))
+            self._send(
+                IndexStatus("error", f"The index in {indexes_folder()} cannot be kept: {cause}.")
+            )
             self._saved.clear()
         return True
 
-    def _report(self, is_home: bool) -> Report:
+    def _report(self, is_home: bool) -> IndexStatus:
         every = self._progress.values()
         files, unread = sum(it.files for it in every), sum(it.unread for it in every)
         changes = sum(it.changes for it in every)
         if unread and (unread > 100 or not self._sent or self._sent.state == "indexing"):
             share = max(0, files - unread) * 100 // max(files, 1)
-            return Report("indexing", f"Indexing the workspace: {share}%.", share / 100)
+            return IndexStatus("indexing", f"Indexing the workspace: {share}%.", share / 100)
         note = _HOME if is_home else _LARGE * any(it.is_partial for it in every)
-        return Report("partial" if note else "ready", note, None, files, changes)
+        return IndexStatus("partial" if note else "ready", note, None, files, changes)
 
-    def _send(self, report: Report) -> None:
+    def _send(self, report: IndexStatus) -> None:
         if report != self._sent:
             self._sent = report
             print(json.dumps(asdict(report)), flush=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from foretype_lsp.index.database import database_of, discard, is_damage, reader
-from foretype_lsp.index.store import COMMON, Store
+from foretype_lsp.index.store import COMMON, IndexStore
 
 T = TypeVar("T")
 _MOST_FILES = 32
@@ -26,7 +26,7 @@ class Catalog:
         self._open.clear()
 
     def passages(self, terms: list[str], most: int, but: Path | None) -> list[tuple[Path, str]]:
-        def ask(folder: Path, store: Store) -> Iterator[tuple[Path, str]]:
+        def ask(folder: Path, store: IndexStore) -> Iterator[tuple[Path, str]]:
             for hit in store.search(terms, most, but=self._number(folder, store, but)):
                 found = store.sql("SELECT folder || name FROM files WHERE id = ?", (hit.file,))
                 yield from ((folder / path, hit.text) for (path,) in found)
@@ -56,7 +56,7 @@ class Catalog:
         condition = "WHERE name = ? AND substr('/' || folder, ?) = ?"
         return self._paths(condition, name, -len(ending), ending)
 
-    def _number(self, folder: Path, store: Store, file: Path | None) -> list[int]:
+    def _number(self, folder: Path, store: IndexStore, file: Path | None) -> list[int]:
         if file and (folder, file) not in self._numbers and folder in file.parents:
             place = "".join(f"{it}/" for it in file.parent.relative_to(folder).parts)
             rows = store.sql(
@@ -69,14 +69,14 @@ class Catalog:
         query = f"SELECT folder || files.name FROM files {condition} LIMIT {_MOST_FILES}"
         return self._each(lambda root, store: (root / it for (it,) in store.sql(query, values)))
 
-    def _each(self, ask: Callable[[Path, Store], Iterable[T]]) -> list[T]:
+    def _each(self, ask: Callable[[Path, IndexStore], Iterable[T]]) -> list[T]:
         found: list[T] = []
         for folder, file in self._files.items():
             if folder not in self._open:
                 self._open[folder] = reader(file)
             if connection := self._open[folder]:
                 try:
-                    found += ask(folder, Store(connection))
+                    found += ask(folder, IndexStore(connection))
                 except (sqlite3.Error, ValueError) as error:
                     if is_damage(error):  # the keeper's next walk builds it again
                         connection.close()

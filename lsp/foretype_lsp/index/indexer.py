@@ -25,7 +25,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Report:
+class IndexStatus:
     state: Literal["indexing", "ready", "partial", "off", "error"]
     message: str = ""
     fraction: float | None = None
@@ -35,7 +35,7 @@ class Report:
 
 class Indexer:
     def __init__(
-        self, wanted: Callable[[], Order | None], on_report: Callable[[Report], None]
+        self, wanted: Callable[[], Order | None], on_report: Callable[[IndexStatus], None]
     ) -> None:
         """Nothing is indexed while None is `wanted`."""
         self._wanted = wanted
@@ -80,7 +80,7 @@ class Indexer:
         sending = asyncio.create_task(self._send(process.stdin))
         try:
             async for line in process.stdout:
-                self._on_report(Report(**json.loads(line)))
+                self._on_report(IndexStatus(**json.loads(line)))
             if await process.wait():
                 raise ForetypeError("The indexer stopped, and is started again.")
         finally:

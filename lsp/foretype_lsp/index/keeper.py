@@ -18,7 +18,7 @@ from foretype_lsp.index.database import (
     remove_traces,
     writing,
 )
-from foretype_lsp.index.store import Entry, Store
+from foretype_lsp.index.store import FileEntry, IndexStore
 from foretype_lsp.privacy.disk import Disk
 from foretype_lsp.privacy.gate import TextGate
 from foretype_lsp.privacy.ignore import Stamps, have_changed
@@ -149,7 +149,7 @@ class Keeper:
             if not is_same:
                 _queue(db, place, name, stamp)
         for _, file in held.values():
-            Store(db).remove(file)
+            IndexStore(db).remove(file)
             self._changes += 1
             note_traces(db)
         return count
@@ -181,7 +181,7 @@ class Keeper:
     def _read(self, db: sqlite3.Connection, batch: list[tuple[int, str, str]]) -> None:
         texts = [self._disk.read(self._folder / path) or "" for _, path, _ in batch]
         entries = [
-            Entry.of(outline_of(text, language_of(path), MEMBER_NESTING))
+            FileEntry.of(outline_of(text, language_of(path), MEMBER_NESTING))
             for text, (_, path, _) in zip(texts, batch, strict=True)
         ]
         with db:
@@ -189,7 +189,7 @@ class Keeper:
                 # Another keeper may have removed it, or seen a newer one.
                 done = "UPDATE files SET tries = NULL WHERE id = ? AND stamp = ?"
                 is_due = db.execute(done, (file, stamp)).rowcount
-                if is_due and Store(db).put(file, entry) and not entry.passages:
+                if is_due and IndexStore(db).put(file, entry) and not entry.passages:
                     note_traces(db)
         self._changes += len(batch)
 

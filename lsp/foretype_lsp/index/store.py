@@ -29,14 +29,14 @@ _PER_FILE = 2**16
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     """What is stored of one file."""
 
     passages: list[str]
     definitions: set[tuple[str, str, bool]]  # the owner, the name, and whether it is exported
 
     @classmethod
-    def of(cls, outline: Outline) -> "Entry":
+    def of(cls, outline: Outline) -> "FileEntry":
         found = set()
         for it in outline.top.inner:
             if it.name and it.kind != "extension":
@@ -52,14 +52,14 @@ class Hit:
     text: str
 
 
-class Store:
+class IndexStore:
     """The same for a repository on disk, and for the open documents in memory."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.sql = connection.execute
         self._many = connection.executemany
 
-    def put(self, file: int, entry: Entry) -> bool:
+    def put(self, file: int, entry: FileEntry) -> bool:
         """Whether any passage went. Those that have not changed stay, so a small edit is cheap."""
         span = file * _PER_FILE, (file + 1) * _PER_FILE - 1
         held = dict(self.sql("SELECT text, rowid FROM passages WHERE rowid BETWEEN ? AND ?", span))
@@ -76,7 +76,7 @@ class Store:
         return bool(gone)
 
     def remove(self, file: int) -> None:
-        self.put(file, Entry([], set()))
+        self.put(file, FileEntry([], set()))
         self.sql("DELETE FROM files WHERE id = ?", (file,))
 
     def search(

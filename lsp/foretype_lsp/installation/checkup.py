@@ -11,8 +11,8 @@ from typing import Any
 from foretype_inference import nvidia
 from foretype_inference.api import Backend, ForetypeError, ModelOptions
 from foretype_lsp.installation import emacs, helix, jetbrains, nvim, places, vim, vscode
-from foretype_lsp.installation.places import Client
-from foretype_lsp.installation.trial import Trial
+from foretype_lsp.installation.places import InstalledClient
+from foretype_lsp.installation.trial import TrialRun
 from foretype_lsp.settings import Settings, user_file, user_values
 
 _SHORT_LINE_TOKENS = 8
@@ -38,8 +38,8 @@ class Problem:
 class Checkup:
     def __init__(self) -> None:
         self.settings = Settings()
-        self.clients: list[Client] = []
-        self.trial = Trial()
+        self.clients: list[InstalledClient] = []
+        self.trial = TrialRun()
         self.gpu: dict[str, Any] | None = None
         self.problems: list[Problem] = []
 
@@ -118,7 +118,7 @@ class Checkup:
             self.problems.append(Problem(f"Cannot use {error.filename}: {error.strerror}.", remedy))
 
 
-def _fault_of(client: Client) -> str:
+def _fault_of(client: InstalledClient) -> str:
     if client.python and not places.is_this_python(client.python):
         state = "belongs to another installation" if Path(client.python).exists() else "is gone"
         return f"starts {client.python}, which {state}"

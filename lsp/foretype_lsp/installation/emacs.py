@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from foretype_lsp.installation import places, plugin, programs
-from foretype_lsp.installation.places import Client
+from foretype_lsp.installation.places import InstalledClient
 
 
 def set_up() -> Iterator[str]:
@@ -18,7 +18,7 @@ def set_up() -> Iterator[str]:
     yield f"With Doom, straight.el or package-quickstart, add to your init file: (load {loader})"
 
 
-def clients() -> Iterator[Client]:
+def clients() -> Iterator[InstalledClient]:
     return plugin.clients("emacs", "Emacs", plugin_folder())
 
 

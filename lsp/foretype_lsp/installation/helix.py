@@ -14,7 +14,7 @@ import tomlkit
 from foretype_inference.api import ForetypeError
 from foretype_lsp.installation import places, programs
 from foretype_lsp.installation.own_folder import spare_name
-from foretype_lsp.installation.places import Client
+from foretype_lsp.installation.places import InstalledClient
 
 _NAME, _SERVERS, _LIST, _BOM = "foretype", "language-server", "language-servers", "\ufeff"
 _LANGUAGES = (
@@ -44,14 +44,14 @@ def set_up() -> Iterator[str]:
     yield "Start Helix and type; the suggestion is an item in the menu, which Ctrl-x opens too."
 
 
-def clients() -> Iterator[Client]:
+def clients() -> Iterator[InstalledClient]:
     file = languages_file()
     if _NAME in (text := _read(file)):
         server = _parsed(text.removeprefix(_BOM), file).get(_SERVERS, {}).get(_NAME, {})
         if "command" in server:
             is_ours = server.get("args", [])[: len(places.ARGUMENTS)] == [*places.ARGUMENTS]
             python = str(server["command"]) if is_ours else None
-            yield Client("Helix", file, python, "Run `foretype setup helix`.")
+            yield InstalledClient("Helix", file, python, "Run `foretype setup helix`.")
 
 
 def languages_file() -> Path:

@@ -12,7 +12,7 @@ from platformdirs import user_config_path
 
 from foretype_lsp.installation import places
 from foretype_lsp.installation.own_folder import is_ours, write_folder
-from foretype_lsp.installation.places import Client
+from foretype_lsp.installation.places import InstalledClient
 
 _TEMPLATE = "template.json"
 _SERVERS = "options/UserDefinedLanguageServerSettings.xml"
@@ -49,11 +49,11 @@ def command_line(python: str) -> str:
     return f'''/bin/sh -c "exec '{spelled}' {_ARGUMENTS}"'''
 
 
-def clients() -> Iterator[Client]:
+def clients() -> Iterator[InstalledClient]:
     """An IDE keeps its own copy of the command, so the template counts only until one has it."""
     remedy = "Run `foretype setup jetbrains`, then import the template in place of the old server."
     imported = [
-        Client(ide.name, ide / _SERVERS, _python_in(command), remedy, note=_RIVALS)
+        InstalledClient(ide.name, ide / _SERVERS, _python_in(command), remedy, note=_RIVALS)
         for ide in _ides()
         for command in _commands(ide / _SERVERS)
         if "foretype" in command
@@ -65,7 +65,7 @@ def clients() -> Iterator[Client]:
             template = json.loads((_folder() / _TEMPLATE).read_bytes())
             python = _python_in(template["programArgs"]["default"])
         editor, remedy = "JetBrains template (not imported yet)", "Run `foretype setup jetbrains`."
-        yield Client(editor, places.real(_folder()), python, remedy, note=_RIVALS)
+        yield InstalledClient(editor, places.real(_folder()), python, remedy, note=_RIVALS)
 
 
 def _folder() -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from foretype_lsp.installation import places, programs
 from foretype_lsp.installation.own_folder import differs, is_ours, write_folder
-from foretype_lsp.installation.places import Client
+from foretype_lsp.installation.places import InstalledClient
 
 OLDEST = (0, 12)
 _INSTALLATION = "lua/foretype/installation.lua"
@@ -43,14 +43,14 @@ def set_up() -> Iterator[str]:
     yield too_old() or "Start Neovim and type in any file; Tab accepts. See `:help foretype`."
 
 
-def clients() -> Iterator[Client]:
+def clients() -> Iterator[InstalledClient]:
     folder = plugin_folder()
     if is_ours(folder):
         file = folder / _INSTALLATION
         quoted = file.is_file() and re.search(r"'(.*?)'", os.fsdecode(file.read_bytes()))
         python = re.sub(r"\\(\d{3})", lambda code: chr(int(code[1])), quoted[1]) if quoted else None
         remedy = "Run `foretype setup nvim`."
-        yield Client("Neovim", folder, python, remedy, differs(folder, _plugin()))
+        yield InstalledClient("Neovim", folder, python, remedy, differs(folder, _plugin()))
 
 
 def plugin_folder() -> Path:

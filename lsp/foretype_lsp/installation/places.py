@@ -17,7 +17,7 @@ _NOT_SOURCES = ("node_modules", "out", "foretype.vsix")
 
 
 @dataclass(frozen=True)
-class Client:
+class InstalledClient:
     """A client that was found in an editor."""
 
     editor: str

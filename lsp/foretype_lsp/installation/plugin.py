@@ -7,7 +7,7 @@ from pathlib import Path
 
 from foretype_lsp.installation import places
 from foretype_lsp.installation.own_folder import differs, is_ours, write_folder
-from foretype_lsp.installation.places import Client
+from foretype_lsp.installation.places import InstalledClient
 
 _INSTALLATION = "installation.json"
 
@@ -19,10 +19,10 @@ def write(editor: str, folder: Path) -> Iterator[str]:
     yield f"It starts {places.python()}"
 
 
-def clients(editor: str, title: str, folder: Path) -> Iterator[Client]:
+def clients(editor: str, title: str, folder: Path) -> Iterator[InstalledClient]:
     if is_ours(folder):
         python = None
         with suppress(OSError, ValueError, LookupError, TypeError):
             python = str(json.loads((folder / _INSTALLATION).read_bytes())["command"][0])
         outdated = differs(folder, places.client_sources(editor))
-        yield Client(title, folder, python, f"Run `foretype setup {editor}`.", outdated)
+        yield InstalledClient(title, folder, python, f"Run `foretype setup {editor}`.", outdated)

@@ -31,14 +31,14 @@ class Rectangle:
 
 
 @dataclass(frozen=True)
-class Speed:
+class SpeedEstimate:
     prompt_tokens_per_second: float | None
     token_ms: float | None
     source: str  # "calibration" or "trial"
 
 
 @dataclass
-class Trial:
+class TrialRun:
     """Filled in as far as the trial gets."""
 
     info: ModelInfo | None = None
@@ -65,15 +65,15 @@ class Trial:
         finally:
             await backend.close()
 
-    def speed(self) -> Speed | None:
+    def speed(self) -> SpeedEstimate | None:
         info, tried = self.info, self.suggestion
         if info and info.prompt_tokens_per_second and info.token_ms:
-            return Speed(info.prompt_tokens_per_second, info.token_ms, "calibration")
+            return SpeedEstimate(info.prompt_tokens_per_second, info.token_ms, "calibration")
         # Ollama's tokens arrive several at once, so their times say nothing about one.
         if not (info and tried and tried.first_token_ms) or info.kernels == "Ollama":
             return None
         computed, later = tried.prompt_tokens - tried.reused_tokens, tried.output_tokens - 1
-        return Speed(
+        return SpeedEstimate(
             1000 * computed / tried.first_token_ms or None,
             (tried.total_ms - tried.first_token_ms) / later if later > 0 else None,
             "trial",

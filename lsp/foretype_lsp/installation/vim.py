@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from foretype_lsp.installation import places, plugin, programs
-from foretype_lsp.installation.places import Client
+from foretype_lsp.installation.places import InstalledClient
 
 _VERSION = r"VIM - Vi IMproved (\d+)\.(\d+)(?:.*?Included patches: \d+-(\d+))?"
 
@@ -16,7 +16,7 @@ def set_up() -> Iterator[str]:
     yield too_old() or "Start Vim and type in any file; Tab accepts."
 
 
-def clients() -> Iterator[Client]:
+def clients() -> Iterator[InstalledClient]:
     return plugin.clients("vim", "Vim", plugin_folder())
 
 

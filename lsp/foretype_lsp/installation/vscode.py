@@ -13,7 +13,7 @@ from platformdirs import user_data_path
 from foretype_inference.api import ForetypeError
 from foretype_lsp.installation import places, programs, vsix
 from foretype_lsp.installation.own_folder import write_folder
-from foretype_lsp.installation.places import Client
+from foretype_lsp.installation.places import InstalledClient
 
 _INSTALL_SECONDS = 300
 EXTENSION = "foretype.foretype"
@@ -78,7 +78,7 @@ def _install(program: Path, folder: Path) -> None:
         raise ForetypeError(f"{program.name} could not install {folder / vsix.NAME}: {cause}")
 
 
-def clients() -> Iterator[Client]:
+def clients() -> Iterator[InstalledClient]:
     for command, (name, *homes) in EDITORS.items():
         roots = [Path.home() / home for home in homes] or _code_server_folders()
         for extensions in (root / "extensions" for root in roots):
@@ -89,13 +89,13 @@ def clients() -> Iterator[Client]:
                     yield _client(name, folder, command)
 
 
-def _client(editor: str, folder: Path, command: str) -> Client:
+def _client(editor: str, folder: Path, command: str) -> InstalledClient:
     starts = _read(folder / vsix.INSTALLATION).get("command")
     python = str(starts[0]) if starts and isinstance(starts, list) else None
     ours = _read(places.client_folder("vscode") / "package.json").get("version")
     outdated = _read(folder / "package.json").get("version") != ours
     remedy = f"Run `foretype setup vscode --command {command}`."
-    return Client(editor, folder, python, remedy, outdated)
+    return InstalledClient(editor, folder, python, remedy, outdated)
 
 
 def _code_server_folders() -> list[Path]:

@@ -1,15 +1,90 @@
-"""An open document, held in blocks so that an edit never touches the whole text."""
+"""An open document: its name, its columns, and its text in blocks, which an edit need not copy."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 
 from lsprotocol.types import Position, Range
+from pygls.uris import to_fs_path
 
-from foretype_lsp.server.encodings import Encoding
-
+Key = Path | str
+CELL_SCHEME = "vscode-notebook-cell:"
+SURROGATE = re.compile("[\ud800-\udfff]")
+ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 BLOCK_UNITS = 8192
 # The protocol knows only these three; str.splitlines also splits at form feeds and more.
 LINE_BREAK = re.compile(r"\r\n?|\n")
+
+
+@lru_cache(maxsize=1024)  # each keystroke asks several times
+def key(uri: str) -> Key:
+    """A file's path, which is the same however its URI is spelled; or any other URI as it is."""
+    try:
+        path = to_fs_path(uri)
+    except ValueError:
+        return uri
+    return Path(path) if path else uri
+
+
+def file_of(name: Key) -> Path | None:
+    """The path in a URI of any scheme, so that a remote or old `.env` is still known by name."""
+    if isinstance(name, Path):
+        return name
+    rest = name.partition(":")[2]
+    path = key(f"file:{rest}") if rest.startswith("/") else None
+    return path if isinstance(path, Path) else None
+
+
+def is_original(name: Key) -> bool:
+    """False for a view such as `git:`, which may be an old copy of a file."""
+    return isinstance(name, Path) or name.startswith("untitled:")
+
+
+def notebook_of(uri: str) -> Key | None:
+    """The notebook of a cell that VS Code sends as a plain document."""
+    if not uri.startswith(CELL_SCHEME):
+        return None
+    notebook = uri.partition("#")[0]
+    return file_of(notebook) or "untitled:" + notebook.removeprefix(CELL_SCHEME)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A way to count columns. It turns text into *units*: one character for each code unit.
+
+    A column is then an index, and an edit lands where the client put it, even inside a character.
+    """
+
+    to_units: Callable[[str], str]
+    to_text: Callable[[str], str]  # a broken character becomes U+FFFD
+    inside: re.Pattern[str]  # matches at an index that would split a character or a CRLF
+
+
+def _without_surrogates(text: str) -> str:
+    # U+FFFD is as wide as a lone surrogate in every encoding.
+    return text if text.isascii() else SURROGATE.sub("\ufffd", text)
+
+
+def _surrogate_pair(match: re.Match[str]) -> str:
+    high, low = divmod(ord(match[0]) - 0x10000, 0x400)
+    return chr(0xD800 + high) + chr(0xDC00 + low)
+
+
+ENCODINGS = {
+    "utf-8": Encoding(
+        lambda text: _without_surrogates(text).encode().decode("latin-1"),
+        lambda units: units.encode("latin-1").decode(errors="replace"),
+        re.compile("(?<=\r)\n|(?<=[\x80-\xff])[\x80-\xbf]"),
+    ),
+    "utf-16": Encoding(
+        lambda text: text if text.isascii() else ASTRAL.sub(_surrogate_pair, text),
+        lambda units: units.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace"),
+        re.compile("(?<=\r)\n|(?<=[\ud800-\udbff])[\udc00-\udfff]"),
+    ),
+    "utf-32": Encoding(_without_surrogates, lambda units: units, re.compile("(?<=\r)\n")),
+}
 
 
 @dataclass(frozen=True, slots=True)

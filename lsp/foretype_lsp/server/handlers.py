@@ -16,6 +16,7 @@ from foretype_inference.tasks import keep_running, spawn
 from foretype_lsp import __version__
 from foretype_lsp.server.configuration import Configuration
 from foretype_lsp.server.connection import CURSOR, Connection, dig
+from foretype_lsp.server.document import file_of, key
 from foretype_lsp.server.indexing import Indexing
 from foretype_lsp.server.model_choice import ModelChoice
 from foretype_lsp.server.model_host import BackendFactory, ModelHost
@@ -23,7 +24,6 @@ from foretype_lsp.server.next_edits import APPLIED, DISMISS, NextEdits
 from foretype_lsp.server.quiet import Quiet
 from foretype_lsp.server.status import Status
 from foretype_lsp.server.suggestions import Suggestions
-from foretype_lsp.server.uris import file_of, key
 from foretype_lsp.server.workspace import Workspace
 from foretype_lsp.settings import Settings
 
@@ -42,11 +42,11 @@ def serve(load_settings: Callable[[], Settings], make_backend: BackendFactory) -
 
 async def _serve(load_settings: Callable[[], Settings], make_backend: BackendFactory) -> int:
     connection = Connection()
-    session: Session | None = None
+    session: EditorSession | None = None
 
     def initialize(params: Any) -> types.InitializeResult:
         nonlocal session
-        session = session or Session(connection, params, load_settings, make_backend)
+        session = session or EditorSession(connection, params, load_settings, make_backend)
         return types.InitializeResult(
             session.capabilities(), types.ServerInfo("foretype", __version__)
         )
@@ -68,7 +68,7 @@ async def _serve(load_settings: Callable[[], Settings], make_backend: BackendFac
     return status
 
 
-class Session:
+class EditorSession:
     """Everything that exists between `initialize` and `exit`."""
 
     def __init__(

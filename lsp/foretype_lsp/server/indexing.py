@@ -4,7 +4,7 @@ from pathlib import Path
 
 from foretype_lsp.completion.context.project import Project
 from foretype_lsp.index.database import indexes_folder
-from foretype_lsp.index.indexer import Indexer, Order, Report
+from foretype_lsp.index.indexer import Indexer, IndexStatus, Order
 from foretype_lsp.server.status import Status
 
 _MOST_OPEN = 32
@@ -23,7 +23,7 @@ class Indexing(Indexer):
         self.tell()
 
     def failed(self, sentence: str) -> None:
-        self._status.index(Report("error", sentence))
+        self._status.index(IndexStatus("error", sentence))
 
     def _order(self) -> Order | None:
         project, gate = self._project, self._project.gate
@@ -33,7 +33,7 @@ class Indexing(Indexer):
         opened = sorted(map(str, filter(None, files[-_MOST_OPEN:])))
         return Order(sorted(map(str, project.roots)), list(gate.patterns), opened, self._is_on)
 
-    def _reported(self, report: Report) -> None:
+    def _reported(self, report: IndexStatus) -> None:
         if report.state != "indexing":
             self._project.index_changes += 1
         self._status.index(report)

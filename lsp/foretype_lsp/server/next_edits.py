@@ -11,15 +11,15 @@ from typing import Any
 from lsprotocol import types
 
 from foretype_inference.api import ForetypeError
+from foretype_inference.tasks import Idle
 from foretype_lsp.completion.context.inquiry import Inquiry
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.edits.imports import missing_import, new_names
 from foretype_lsp.edits.propose import Proposal, is_sound, node_at, propose
 from foretype_lsp.history import Edit
 from foretype_lsp.server.connection import NEXT_EDIT, Connection, dig
-from foretype_lsp.server.idle import Idle
+from foretype_lsp.server.document import Key, key
 from foretype_lsp.server.quiet import Quiet
-from foretype_lsp.server.uris import Key, key
 from foretype_lsp.server.workspace import Workspace
 
 APPLIED, DISMISS = "foretype.editApplied", "foretype.dismissEdit"
@@ -28,7 +28,7 @@ _LONGEST_QUOTE = 60
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _EditOffer:
     uri: str
     version: int
     text: str  # of the whole document, which tells versions apart where a client does not
@@ -56,8 +56,8 @@ class NextEdits:
             for it in ("publishDiagnostics", "codeAction")
         )
         self._has_versions = bool(dig(client, "workspace", "workspaceEdit", "documentChanges"))
-        self._offers: deque[_Offer] = deque(maxlen=2)  # the latest last
-        self._hinted: _Offer | None = None
+        self._offers: deque[_EditOffer] = deque(maxlen=2)  # the latest last
+        self._hinted: _EditOffer | None = None
         # The edit that a dismissed offer followed.
         self._silenced_by: tuple[Key, Edit] | None = None
         self._idle = Idle(warn, HINT_SECONDS)
@@ -109,7 +109,7 @@ class NextEdits:
         }
         return {"edits": [edit]}
 
-    async def _find(self, uri: str, position: types.Position) -> _Offer | None:
+    async def _find(self, uri: str, position: types.Position) -> _EditOffer | None:
         workspace, name = self._workspace, key(uri)
         try:
             whole = await self._project.unmasked(workspace.cursor(uri, position, invoked=False)[0])
@@ -137,7 +137,7 @@ class NextEdits:
             if found and workspace.in_cell(uri, position).text is cursor.text:
                 span = workspace.range_of(uri, found.start, found.end)
                 ending = workspace.line_end(uri)
-                self._offers.append(_Offer(uri, version, cursor.text, found, span, ending))
+                self._offers.append(_EditOffer(uri, version, cursor.text, found, span, ending))
                 return self._offers[-1]
         return None
 
@@ -149,7 +149,7 @@ class NextEdits:
             self._silenced_by = next(((name, it) for it in history.edits(name)[-1:]), None)
             self.stop()
 
-    def _show(self, offer: _Offer | None) -> None:
+    def _show(self, offer: _EditOffer | None) -> None:
         for it, hints in ((self._hinted, []), (offer, [_hint(offer)] if offer else [])):
             if it:
                 params = types.PublishDiagnosticsParams(it.uri, hints)
@@ -187,7 +187,7 @@ def _import(inquiry: Inquiry, edit: Edit, dismissed: set[tuple[int, str]]) -> Pr
     return None
 
 
-def _hint(offer: _Offer) -> types.Diagnostic:
+def _hint(offer: _EditOffer) -> types.Diagnostic:
     proposal = offer.proposal
     texts = (
         " ".join(it.split()) for it in (offer.text[proposal.start : proposal.end], proposal.text)
@@ -199,7 +199,7 @@ def _hint(offer: _Offer) -> types.Diagnostic:
     return types.Diagnostic(offer.range, message, types.DiagnosticSeverity.Hint, source="Foretype")
 
 
-def _in_whole_lines(offer: _Offer) -> tuple[types.Range, str]:
+def _in_whole_lines(offer: _EditOffer) -> tuple[types.Range, str]:
     """Copilot's clients count UTF-16 whatever was agreed, so where that matters, count nothing."""
     text, proposal, span = offer.text, offer.proposal, offer.range
     start = text.rfind("\n", 0, proposal.start) + 1

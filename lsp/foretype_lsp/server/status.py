@@ -8,7 +8,7 @@ from typing import Any
 from lsprotocol import types
 
 from foretype_inference.api import ModelInfo, State
-from foretype_lsp.index.indexer import Report
+from foretype_lsp.index.indexer import IndexStatus
 from foretype_lsp.server.connection import Connection, dig
 from foretype_lsp.server.work_done import WorkDone
 
@@ -24,7 +24,7 @@ class Facts:
 
     engine: State = _STARTING
     info: ModelInfo | None = None
-    index: Report | None = None
+    index: IndexStatus | None = None
     bad_settings: str = ""  # why the latest are not in force
     bad_value: str = ""  # the others are
     uri: str | None = None  # of the document in front of the user
@@ -84,7 +84,7 @@ class Status:
         loaded = f"{info.model} on {info.device} ({info.kernels} kernels, {info.weights} weights)."
         self._learn(engine=State("ready", " ".join([loaded, *info.notes])), info=info)
 
-    def index(self, report: Report) -> None:
+    def index(self, report: IndexStatus) -> None:
         if self._indexing:
             is_busy = report.state == "indexing"
             self._indexing.show(is_busy, report.message, report.fraction)

@@ -12,10 +12,17 @@ from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor, display_path
 from foretype_lsp.history import History
 from foretype_lsp.server.connection import dig
-from foretype_lsp.server.document import LINE_BREAK, Document
+from foretype_lsp.server.document import (
+    ENCODINGS,
+    LINE_BREAK,
+    Document,
+    Key,
+    file_of,
+    is_original,
+    key,
+    notebook_of,
+)
 from foretype_lsp.server.edit_recorder import EditRecorder
-from foretype_lsp.server.encodings import ENCODINGS
-from foretype_lsp.server.uris import Key, file_of, is_original, key, notebook_of
 
 MAX_DOCUMENT_CHARACTERS = 16_000_000
 

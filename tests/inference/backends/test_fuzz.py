@@ -33,8 +33,8 @@ from foretype_inference.backends.messages import (
     decode,
     encode,
 )
-from foretype_inference.worker.limits import Limits
-from foretype_inference.worker.reception import Reception
+from foretype_inference.worker.admission import Admission
+from foretype_inference.worker.limits import TeamLimits
 from foretype_lsp.completion.completer import Completer
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.settings import Settings
@@ -156,11 +156,11 @@ async def test_absurd_requests_end_properly_and_leave_the_model_as_it_was(tmp_pa
     folder = save_checkpoint(tiny_model(vocab_size=260), tmp_path, tokenizer)
     options = ModelOptions(str(folder), format, "cpu", "float32", threads=1, token_budget=128)
     backend, replies = InProcessBackend(options, lambda state: None), asyncio.Queue()
-    limits = Limits(rate=2**20)
-    reception = Reception(backend.for_client, limits, lambda *to: replies.put_nowait(to[-1]))
+    limits = TeamLimits(rate=2**20)
+    admission = Admission(backend.for_client, limits, lambda *to: replies.put_nowait(to[-1]))
 
     async def answer(data):
-        reception.receive("ann", "editor", data)
+        admission.receive("ann", "editor", data)
         said = []
         async with asyncio.timeout(60):
             while not said or not isinstance(said[-1], Finished | Failed):
@@ -172,7 +172,7 @@ async def test_absurd_requests_end_properly_and_leave_the_model_as_it_was(tmp_pa
         return [piece.text for piece in said[1:-1]], said[-1].reason
 
     try:
-        reception.token_budget = (await backend.ready()).token_budget
+        admission.token_budget = (await backend.ready()).token_budget
         chance, calls, answered = random.Random(2), iter(range(1, 2**31)), 0
         before = await usual_text()
         for _ in range(120 * SCALE):

@@ -11,7 +11,7 @@ from foretype_inference.api import ForetypeError, ModelOptions, Request
 from foretype_inference.engine import calibration, timing
 from foretype_inference.engine.engine import load_engine, load_parts
 from foretype_inference.kernels import choose
-from foretype_inference.kernels.native.library import Library
+from foretype_inference.kernels.native.library import NativeLibrary
 from foretype_inference.model.transformer import Transformer
 from support.checkpoints import tiny_checkpoint
 from support.kernel_sets import record_steps
@@ -50,7 +50,7 @@ def machine(folder, tmp_path, monkeypatch):
     machine = Machine(str(folder))
     forward, start_pool, set_threads = (
         Transformer.forward,
-        Library.start_pool,
+        NativeLibrary.start_pool,
         torch.set_num_threads,
     )
 
@@ -68,7 +68,7 @@ def machine(folder, tmp_path, monkeypatch):
 
     monkeypatch.setenv("FORETYPE_CACHE", str(tmp_path))
     monkeypatch.setattr(Transformer, "forward", timed)
-    monkeypatch.setattr(Library, "start_pool", pool_of)
+    monkeypatch.setattr(NativeLibrary, "start_pool", pool_of)
     monkeypatch.setattr(torch, "set_num_threads", torch_on)
     monkeypatch.setattr(choose, "usable_cores", lambda: 8)
     monkeypatch.setattr(choose, "allowed_cores", lambda: 8)

@@ -1,13 +1,13 @@
 import pytest
 
-from foretype_inference.prompt.healing import Healer
+from foretype_inference.prompt.tokenizer import PrefixIndex
 from support.tokenizers import real_tokenizer
 
 
 @pytest.mark.parametrize("family", ["codellama", "qwen"])
 def test_allowed_ids_are_those_that_agree_with_the_pending_bytes(test_data, family):
     tokenizer = real_tokenizer(test_data, family)
-    healer = Healer(tokenizer)
+    healer = PrefixIndex(tokenizer)
     for pending in (b"", b" ", b" <", b"\n    ", b"self.na", b"\xff", "語".encode()[:2], b"<s>"):
         assert sorted(healer.allowed(pending)) == [
             token

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from foretype_inference.prompt.healing import Healer
-from foretype_inference.prompt.stream import TextStream
+from foretype_inference.prompt.pieces import TextStream
+from foretype_inference.prompt.tokenizer import PrefixIndex
 from support.tokenizers import real_tokenizer
 
 
@@ -52,7 +52,7 @@ def test_half_a_character_is_never_shown(test_data):
 @pytest.mark.parametrize("family", ["codellama", "deepseek"])
 def test_any_allowed_choices_retype_the_pending_bytes(test_data, family):
     tokenizer = real_tokenizer(test_data, family)
-    healer, rng = Healer(tokenizer), random.Random(0)
+    healer, rng = PrefixIndex(tokenizer), random.Random(0)
     for retype in map(str.encode, ("\n    ret", " sé", "語.") * 20):
         written = b""
         while pending := retype[len(written) :]:

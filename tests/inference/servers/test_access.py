@@ -7,7 +7,7 @@ import pytest
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.backends.credentials import Credentials
-from foretype_inference.backends.servers.address import Address
+from foretype_inference.backends.servers.address import ServerAddress
 from support.checkpoints import save_checkpoint, tiny_model
 from support.gateway import Gateway, self_signed
 from support.model_servers import NAME, llama_server, only_llama, only_ollama
@@ -35,7 +35,7 @@ async def refusal(backend):
     ],
 )
 def test_a_url_may_hold_a_prefix_and_a_model(url, base, model):
-    assert (Address.of(url).base, Address.of(url).model) == (base, model)
+    assert (ServerAddress.of(url).base, ServerAddress.of(url).model) == (base, model)
 
 
 async def test_through_a_gateway_with_tls_a_key_and_a_prefix(

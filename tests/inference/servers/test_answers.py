@@ -11,7 +11,7 @@ import pytest
 
 from foretype_inference.api import Piece
 from foretype_inference.backends.in_process import InProcessBackend
-from foretype_inference.backends.servers.spelling import JOINER
+from foretype_inference.backends.servers.prompt_text import JOINER
 from foretype_inference.prompt.tokenizer import Tokenizer
 from support.lsp_client import until
 from support.model_servers import CONTEXT

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from foretype_inference.backends.servers import ollama
-from foretype_lsp.installation.trial import Trial
+from foretype_lsp.installation.trial import TrialRun
 from foretype_lsp.settings import Settings
 from support.lsp_client import until
 from support.model_servers import CONTEXT, only_ollama
@@ -76,7 +76,7 @@ async def test_ollama_stops_working_on_a_cancelled_part(served, connect, monkeyp
 
 
 async def test_doctor_takes_no_speed_from_tokens_that_arrive_together(backend):
-    trial = Trial()
+    trial = TrialRun()
     await trial.run(backend, Settings())
     assert trial.suggestion.first_token_ms and trial.speed() is None
 

@@ -9,7 +9,7 @@ import pytest
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.backends.servers.guessed_text import format_by_name
-from foretype_inference.backends.servers.spelling import JOINER
+from foretype_inference.backends.servers.prompt_text import JOINER
 from foretype_instruments.client import SERVE
 from support.gateway import Gateway
 from support.lm_studio_stand_in import EMBEDDER, LmStudioStandIn

@@ -4,7 +4,7 @@ import pytest
 
 from foretype_inference.api import ModelOptions, Request, Started
 from foretype_inference.backends.messages import Cancel, Message, MessageError
-from foretype_inference.worker.session import Session
+from foretype_inference.worker.session import WorkerSession
 from support.scripted_worker import ScriptedBackend
 
 ENDLESS = Message(1, Request("", "wait", ""))
@@ -12,7 +12,10 @@ ENDLESS = Message(1, Request("", "wait", ""))
 
 async def test_sessions_share_a_backend_but_not_their_calls():
     backend, replies = ScriptedBackend(ModelOptions(), print), asyncio.Queue()
-    first, second = Session(backend, replies.put_nowait), Session(backend, replies.put_nowait)
+    first, second = (
+        WorkerSession(backend, replies.put_nowait),
+        WorkerSession(backend, replies.put_nowait),
+    )
     first.receive(ENDLESS)
     second.receive(ENDLESS)
     assert [(await replies.get()).body for _ in range(2)] == [Started(1, 0), Started(2, 0)]
@@ -25,7 +28,7 @@ async def test_sessions_share_a_backend_but_not_their_calls():
 
 @pytest.mark.parametrize("message", [ENDLESS, Message(2, ModelOptions("another/model"))])
 async def test_a_client_may_neither_reuse_an_open_call_nor_choose_the_model(message):
-    session = Session(ScriptedBackend(ModelOptions(), print), print)
+    session = WorkerSession(ScriptedBackend(ModelOptions(), print), print)
     session.receive(ENDLESS)
     with pytest.raises(MessageError):
         session.receive(message)

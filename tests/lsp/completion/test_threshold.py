@@ -7,8 +7,7 @@ import re
 import pytest
 
 from foretype_lsp.completion.cursor import Cursor
-from foretype_lsp.completion.offers import Offers
-from foretype_lsp.completion.threshold import AIM, Learned, threshold_of
+from foretype_lsp.completion.threshold import AIM, Learned, Offers, threshold_of
 from support.lsp_client import ScriptedEditor, until
 
 

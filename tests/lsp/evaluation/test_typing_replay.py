@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from foretype_instruments.bench.costs import library_modules
-from foretype_instruments.bench.typing.replay import Edit, Press, Reply, keys_saved, replay
+from foretype_instruments.bench.typing.replay import KeyEdit, Press, Reply, keys_saved, replay
 from foretype_instruments.bench.typing.script import Key, Passage, Script, write_script
 from foretype_instruments.bench.typing.sides import PeerSide
 
@@ -125,5 +125,5 @@ async def test_the_peer_is_asked_for_every_key_that_it_has_no_answer_to():
             return "new", 1, 1
 
     side = PeerSide(Peer())
-    replies = [await side.press(Edit(Path(), "", 0, 0, "", "", cursor)) for cursor in (1, 2, 3)]
+    replies = [await side.press(KeyEdit(Path(), "", 0, 0, "", "", cursor)) for cursor in (1, 2, 3)]
     assert [(it.text, it.model_calls) for it in replies] == [("new", 1), ("known", 0), ("new", 1)]

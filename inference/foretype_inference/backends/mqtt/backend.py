@@ -24,8 +24,8 @@ from foretype_inference.backends.messages import NO_CALL
 from foretype_inference.backends.mqtt import topics
 from foretype_inference.backends.mqtt.broker import Broker, keep_trying
 from foretype_inference.backends.mqtt.conversation import Conversation
-from foretype_inference.backends.mqtt.link import Link
-from foretype_inference.backends.mqtt.roster import Roster
+from foretype_inference.backends.mqtt.known_workers import KnownWorkers
+from foretype_inference.backends.mqtt.link import BrokerLink
 from foretype_inference.backends.supervised import CLOSED, Supervised
 
 IDLE_SECONDS = 30.0  # without a request, before a warm cache is given up for a less busy worker
@@ -98,15 +98,15 @@ class MqttBackend(Supervised[tuple[Conversation, ModelInfo]]):
 
     async def _use(self, broker: Broker, credentials: Credentials) -> None:
         user, editor = topics.user_level(credentials.username), topics.new_id()
-        roster, changed = Roster(broker, self._model), asyncio.Event()
+        workers, changed = KnownWorkers(broker, self._model), asyncio.Event()
 
         def on_message(topic: str, payload: bytes, retained: bool) -> None:
             kind, *_, worker = topics.parts(topic)
             talk = self._talk if self._talk and self._talk.worker == worker else None
             if kind == "workers":
-                roster.hear(worker, payload)
+                workers.hear(worker, payload)
                 changed.set()
-                if talk and worker not in roster:
+                if talk and worker not in workers:
                     talk.end(_GONE)
             elif talk:
                 talk.receive(payload)
@@ -114,20 +114,22 @@ class MqttBackend(Supervised[tuple[Conversation, ModelInfo]]):
         async def follow_workers() -> NoReturn:
             while True:
                 changed.clear()
-                worker = roster.choose(self._last_worker)
+                worker = workers.choose(self._last_worker)
                 if isinstance(worker, State):
                     self._report(worker)
                     await changed.wait()
                 else:
                     publish = partial(link.publish, topics.requests(user, editor, worker))
-                    await self._stay_with(Conversation(worker, publish, self._ids), roster)
+                    await self._stay_with(Conversation(worker, publish, self._ids), workers)
 
         filters = topics.workers(topics.ANY), topics.replies(user, editor, topics.ANY)
-        link = Link(broker, credentials, filters, Will(topics.goodbyes(user, editor)), on_message)
+        link = BrokerLink(
+            broker, credentials, filters, Will(topics.goodbyes(user, editor)), on_message
+        )
         await link.run(follow_workers)
 
-    async def _stay_with(self, talk: Conversation, roster: Roster) -> None:
-        self._talk, self._last_worker = talk, roster.name_of(talk.worker)
+    async def _stay_with(self, talk: Conversation, workers: KnownWorkers) -> None:
+        self._talk, self._last_worker = talk, workers.name_of(talk.worker)
         try:
             info = await talk.describe()
         except ForetypeError as error:
@@ -141,11 +143,11 @@ class MqttBackend(Supervised[tuple[Conversation, ModelInfo]]):
             with suppress(TimeoutError):
                 async with asyncio.timeout(IDLE_SECONDS * random.uniform(1, 2)):
                     await talk.over.wait()
-            if not (talk.ended or self._was_used) and roster.is_crowded(talk.worker):
+            if not (talk.ended or self._was_used) and workers.is_crowded(talk.worker):
                 self._last_worker = ""
                 talk.end("The editor has moved to a less busy worker.")
                 return
-        roster.shun(talk.worker, talk.ended)
+        workers.shun(talk.worker, talk.ended)
 
     def _report(self, state: State) -> None:
         if state.state == "error":

@@ -30,7 +30,7 @@ _GOODBYE_SECONDS = 1
 _SILENT = logging.Logger("mqtt", logging.CRITICAL + 1)  # each failure is reported once, as a State
 
 
-class Link:
+class BrokerLink:
     def __init__(
         self,
         broker: Broker,

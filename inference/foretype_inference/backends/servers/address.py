@@ -12,7 +12,7 @@ _FORM = re.compile(r"(\w+)\+(https?://)([^/]+)(?:(.*?)/v1(?=/|$))?(.*)")
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     product: str
     host: str  # with its port
     base: str  # the URL that the server's routes follow

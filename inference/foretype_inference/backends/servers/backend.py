@@ -21,14 +21,14 @@ from foretype_inference.api import (
     StateListener,
 )
 from foretype_inference.backends.credentials import Credentials
-from foretype_inference.backends.servers.address import OPENAI_STYLE, Address
+from foretype_inference.backends.servers.address import OPENAI_STYLE, ServerAddress
 from foretype_inference.backends.servers.failures import LoadingError, RequestError, ServerError
 from foretype_inference.backends.supervised import CLOSED, Supervised
 
 if TYPE_CHECKING:
-    from foretype_inference.backends.servers.link import Link
+    from foretype_inference.backends.servers.link import HttpLink
     from foretype_inference.backends.servers.model_text import ModelText
-    from foretype_inference.backends.servers.session import Session
+    from foretype_inference.backends.servers.session import ServerSession
 
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 30.0
@@ -40,7 +40,7 @@ DOUBT_SECONDS = 1.0  # requests that were given up after this much silence in al
 SLOW_SECONDS = 5.0
 
 
-class ServerBackend(Supervised["Session"]):
+class ServerBackend(Supervised["ServerSession"]):
     def __init__(
         self,
         url: str,
@@ -50,11 +50,11 @@ class ServerBackend(Supervised["Session"]):
     ) -> None:
         """`credentials` is called for each attempt, so that a corrected key takes effect."""
         super().__init__(on_state)
-        self._address = Address.of(url)
+        self._address = ServerAddress.of(url)
         self._options = options
         self._credentials = credentials
         self._text: ModelText | None = None
-        self._link: Link | None = None
+        self._link: HttpLink | None = None
         self._doubted = asyncio.Event()
         self._failure: ServerError | None = None  # of a request, for the supervisor to act on
 
@@ -112,12 +112,12 @@ class ServerBackend(Supervised["Session"]):
             await asyncio.sleep(delay * random.uniform(0.75, 1.0))
             delay = min(2 * delay, _longest_delay(failure))
 
-    async def _open(self) -> "Session":
+    async def _open(self) -> "ServerSession":
         await asyncio.to_thread(importlib.import_module, f"{__package__}.session")
         from foretype_inference.backends.servers.guessed_text import load_or_guess
-        from foretype_inference.backends.servers.link import Link
+        from foretype_inference.backends.servers.link import HttpLink
         from foretype_inference.backends.servers.model_text import ModelText
-        from foretype_inference.backends.servers.session import Session
+        from foretype_inference.backends.servers.session import ServerSession
 
         loop = asyncio.get_running_loop()
 
@@ -130,11 +130,11 @@ class ServerBackend(Supervised["Session"]):
             self._text = await asyncio.to_thread(load, self._options, report)
         if self._link:
             await self._link.close()
-        self._link = await asyncio.to_thread(lambda: Link(self._address, self._credentials()))
+        self._link = await asyncio.to_thread(lambda: HttpLink(self._address, self._credentials()))
         with self._noticing_slowness():
-            return await Session.open(self._link, self._text, self._options)
+            return await ServerSession.open(self._link, self._text, self._options)
 
-    async def _watch(self, session: "Session") -> None:
+    async def _watch(self, session: "ServerSession") -> None:
         """Ends only by raising."""
         self._failure = None
         while True:

@@ -4,7 +4,7 @@ import ssl
 from socket import gaierror
 
 from foretype_inference.api import ForetypeError
-from foretype_inference.backends.servers.address import Address
+from foretype_inference.backends.servers.address import ServerAddress
 
 _KEY_PLACES = "FORETYPE_API_KEY or api-key under this host's name in credentials.toml"
 
@@ -25,7 +25,7 @@ class NotFoundError(ServerError):
     """The server lacks a route or a model."""
 
 
-def refusal(server: Address, status: int, words: str, has_key: bool) -> ServerError:
+def refusal(server: ServerAddress, status: int, words: str, has_key: bool) -> ServerError:
     """For an HTTP status and the text that came with it."""
     words = words.lower()
     if status == 403 and not words and server.product == "Ollama":
@@ -59,7 +59,7 @@ def refusal(server: Address, status: int, words: str, has_key: bool) -> ServerEr
     return RequestError(f"{server} refused the request (HTTP {status}); its own log says why.")
 
 
-def unreachable(server: Address, error: BaseException | None) -> ServerError:
+def unreachable(server: ServerAddress, error: BaseException | None) -> ServerError:
     """For a connection that could not be made."""
     while error:
         if isinstance(error, ssl.SSLCertVerificationError):

@@ -12,8 +12,7 @@ import tokenizers
 from foretype_inference.api import ForetypeError, ModelOptions, StateListener
 from foretype_inference.backends.servers.model_text import ModelText
 from foretype_inference.prompt.formats import FORMATS, Format, check_format_name
-from foretype_inference.prompt.healing import Healer
-from foretype_inference.prompt.tokenizer import Tokenizer
+from foretype_inference.prompt.tokenizer import PrefixIndex, Tokenizer
 
 # Relatives of the infilling models, which have their names and often their markers.
 _NO_INFILL = re.compile(r"(qwen|deepseek)(?!.*code)|mamba|codellama.*(python|34b|70b)")
@@ -48,4 +47,4 @@ def guessed_text(name: str, format: Format) -> ModelText:
     stock.pre_tokenizer = level(add_prefix_space=False, use_regex=False)
     stock.add_special_tokens([*format.markers, *format.files.markers])
     tokenizer = Tokenizer(stock, {}, {})
-    return ModelText(name, tokenizer, format, Healer(tokenizer), is_guessed=True)
+    return ModelText(name, tokenizer, format, PrefixIndex(tokenizer), is_guessed=True)

@@ -10,7 +10,7 @@ import httpx
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.backends.credentials import Credentials
-from foretype_inference.backends.servers.address import OPENAI_STYLE, Address
+from foretype_inference.backends.servers.address import OPENAI_STYLE, ServerAddress
 from foretype_inference.backends.servers.failures import ServerError, refusal, unreachable
 
 PATIENCE_SECONDS = 60.0
@@ -19,8 +19,8 @@ _IDLE_SECONDS = 4.0  # the servers drop an idle connection after 5
 _LONGEST_REPLY = 2**26  # bytes; the longest honest one is a vocabulary
 
 
-class Link:
-    def __init__(self, address: Address, credentials: Credentials) -> None:
+class HttpLink:
+    def __init__(self, address: ServerAddress, credentials: Credentials) -> None:
         """Reads certificates from disk, so make it on a thread."""
         self.address = address
         key = (credentials.api_key or "").strip()

@@ -7,8 +7,7 @@ from foretype_inference.api import ForetypeError, ModelOptions, StateListener
 from foretype_inference.json_files import read_json
 from foretype_inference.model.hub import locate_tokenizer
 from foretype_inference.prompt.formats import Format, check_format_name, choose_format
-from foretype_inference.prompt.healing import Healer
-from foretype_inference.prompt.tokenizer import Tokenizer
+from foretype_inference.prompt.tokenizer import PrefixIndex, Tokenizer
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,7 @@ class ModelText:
     name: str
     tokenizer: Tokenizer
     format: Format
-    healer: Healer
+    index: PrefixIndex
     is_guessed: bool = False  # if so, the tokenizer is not the model's, and has an id for each byte
     why_guessed: str = ""  # if the user had named a model
 
@@ -32,4 +31,4 @@ class ModelText:
         tokenizer = Tokenizer.load(found.path)
         config = read_json(found.path / "config.json")
         family = choose_format(options.format or found.format, found.name, config, tokenizer)
-        return cls(found.name, tokenizer, family, Healer(tokenizer))
+        return cls(found.name, tokenizer, family, PrefixIndex(tokenizer))

@@ -10,8 +10,8 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from typing import Any
 
+from foretype_inference.backends.servers.prompt_text import JOINER, PromptText
 from foretype_inference.backends.servers.server import NO_PROBABILITIES, Server
-from foretype_inference.backends.servers.spelling import JOINER, Speller
 from foretype_inference.backends.servers.stepping import one_by_one
 from foretype_inference.prompt.pieces import Output
 from foretype_inference.prompt.vocabulary import SPACE
@@ -113,7 +113,7 @@ class Ollama(Server):
             count = len(self._tokenizer.encode(text, bare=True))
         return Output(text.replace(JOINER, "").encode(), logprob, max(1, count), others)
 
-    def _read_vocabulary(self, facts: dict[str, Any]) -> Speller:
+    def _read_vocabulary(self, facts: dict[str, Any]) -> PromptText:
         spellings, ours = facts["tokenizer.ggml.tokens"], self._tokenizer
         # Every kind of vocabulary writes a token of ASCII letters as those letters.
         words = {t: data.decode() for t, data in enumerate(ours.token_bytes) if data.isalpha()}
@@ -126,7 +126,7 @@ class Ollama(Server):
         kinds = facts["tokenizer.ggml.token_type"]
         reserved = {t: spellings[t] for t, kind in enumerate(kinds) if kind in _RESERVED_KINDS}
         sentencepiece = facts.get("tokenizer.ggml.model") == "llama"
-        return Speller(ours, reserved, facts.get("tokenizer.ggml.add_bos_token", sentencepiece))
+        return PromptText(ours, reserved, facts.get("tokenizer.ggml.add_bos_token", sentencepiece))
 
 
 def _hides_a_token(reply: Any, outputs: list[Output]) -> bool:

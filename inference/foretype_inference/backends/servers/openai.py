@@ -9,8 +9,8 @@ from typing import Any
 from foretype_inference.backends.servers.failures import NotFoundError, RequestError, ServerError
 from foretype_inference.backends.servers.guessed_text import format_by_name, guessed_text
 from foretype_inference.backends.servers.openai_choices import ChoiceReader
+from foretype_inference.backends.servers.prompt_text import PromptText
 from foretype_inference.backends.servers.server import NO_PROBABILITIES, Server
-from foretype_inference.backends.servers.spelling import Speller
 from foretype_inference.prompt.formats import FORMATS
 from foretype_inference.prompt.pieces import Output
 
@@ -78,7 +78,7 @@ class OpenAi(Server):
         if self.text.is_guessed:
             format = format_by_name(self.name) if is_open else self.text.format
             self.text = guessed_text(self.name, format)
-        self._speller = Speller.for_any_server(self.text)
+        self._speller = PromptText.for_any_server(self.text)
         if await self._knows_markers():
             return
         if not is_open:
@@ -87,7 +87,7 @@ class OpenAi(Server):
                 "format's markers; set model or format to its own, or format to prefix."
             )
         self.text = guessed_text(self.name, FORMATS["prefix"])
-        self._speller = Speller.for_any_server(self.text)
+        self._speller = PromptText.for_any_server(self.text)
 
     async def _knows_markers(self) -> bool:
         """Each must count as one token. A server that does not count is trusted."""

@@ -4,8 +4,8 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from foretype_inference.backends.servers.prompt_text import JOINER
 from foretype_inference.backends.servers.server import logprob_of
-from foretype_inference.backends.servers.spelling import JOINER
 from foretype_inference.prompt.pieces import Output
 
 

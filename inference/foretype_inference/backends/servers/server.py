@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from foretype_inference.api import ModelOptions
 from foretype_inference.backends.servers.failures import NotFoundError, ServerError
-from foretype_inference.backends.servers.link import Link
+from foretype_inference.backends.servers.link import HttpLink
 from foretype_inference.backends.servers.model_text import ModelText
 from foretype_inference.prompt.pieces import Output
 from foretype_inference.prompt.tokenizer import Tokenizer
@@ -27,7 +27,7 @@ class Server(ABC):
     most_rivals = 20
     streams = True
 
-    def __init__(self, link: Link, text: ModelText, options: ModelOptions) -> None:
+    def __init__(self, link: HttpLink, text: ModelText, options: ModelOptions) -> None:
         self.link = link
         self.text = text
         self.options = options

@@ -11,18 +11,18 @@ from typing import Self
 from foretype_inference.api import Event, Finished, ModelInfo, ModelOptions, Request, Started
 from foretype_inference.backends.servers.address import OPENAI_STYLE
 from foretype_inference.backends.servers.failures import ServerError
-from foretype_inference.backends.servers.link import Link
-from foretype_inference.backends.servers.llamacpp import LlamaCpp
-from foretype_inference.backends.servers.model_text import ModelText
-from foretype_inference.backends.servers.ollama import Ollama
-from foretype_inference.backends.servers.openai import OpenAi
-from foretype_inference.backends.servers.retyping import (
-    Place,
+from foretype_inference.backends.servers.healing import (
+    Branch,
     is_whole,
     likeliest,
     places_of,
     retype,
 )
+from foretype_inference.backends.servers.link import HttpLink
+from foretype_inference.backends.servers.llamacpp import LlamaCpp
+from foretype_inference.backends.servers.model_text import ModelText
+from foretype_inference.backends.servers.ollama import Ollama
+from foretype_inference.backends.servers.openai import OpenAi
 from foretype_inference.backends.servers.rewriting import after, without_last_word
 from foretype_inference.backends.servers.server import Server
 from foretype_inference.backends.servers.stepping import with_probabilities
@@ -44,9 +44,9 @@ _REMEMBERED_PROMPTS = 4
 _REMEMBERED_SECONDS = 240.0  # Ollama unloads an idle model after 300
 
 
-class Session:
+class ServerSession:
     @classmethod
-    async def open(cls, link: Link, text: ModelText, options: ModelOptions) -> Self:
+    async def open(cls, link: HttpLink, text: ModelText, options: ModelOptions) -> Self:
         server = _SERVERS[link.address.product](link, text, options)
         with link.expecting_its_form():
             await server.open()
@@ -129,7 +129,7 @@ class Session:
                 await self._compute(prompt.ids)
         yield Finished("limit")
 
-    def _prepare(self, request: Request) -> tuple[Prompt, list[Place] | None]:
+    def _prepare(self, request: Request) -> tuple[Prompt, list[Branch] | None]:
         """With None for the places, it is the last word that is healed."""
         text = self._server.text
         if text.is_guessed or not self._server.has_probabilities:
@@ -144,7 +144,7 @@ class Session:
         self._remember(ids)
 
     async def _answer(
-        self, request: Request, prompt: Prompt, places: list[Place] | None
+        self, request: Request, prompt: Prompt, places: list[Branch] | None
     ) -> AsyncGenerator[Event, None]:
         """Turn outputs into text, until the model or a limit ends it."""
         writer = PieceWriter(self._server.text.tokenizer, request)
@@ -158,7 +158,7 @@ class Session:
             yield event
 
     async def _outputs(
-        self, request: Request, prompt: Prompt, places: list[Place] | None
+        self, request: Request, prompt: Prompt, places: list[Branch] | None
     ) -> AsyncGenerator[Output, None]:
         """What healing adds to the prefix, then the greedy rest."""
         server = self._server

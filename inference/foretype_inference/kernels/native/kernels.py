@@ -20,7 +20,14 @@ from foretype_inference.kernels.interface import (
     Store,
     Stored,
 )
-from foretype_inference.kernels.native.library import PANEL, CMatrix, COp, CStep, Kind, Library
+from foretype_inference.kernels.native.library import (
+    PANEL,
+    CMatrix,
+    COp,
+    CStep,
+    Kind,
+    NativeLibrary,
+)
 from foretype_inference.kernels.native.packing import interleaved, pack
 from foretype_inference.kernels.native.store import NativeStore, lazy_zeros
 
@@ -45,7 +52,7 @@ class NativeKernels:
     on_gpu = False
 
     def __init__(
-        self, library: Library, kernel_set: str, bits: int, threads: int, chunk: int
+        self, library: NativeLibrary, kernel_set: str, bits: int, threads: int, chunk: int
     ) -> None:
         self.name = f"native-{kernel_set}"
         self.weights = f"int{bits}"

@@ -55,7 +55,7 @@ class CStep(ctypes.Structure):
     )
 
 
-class Library:
+class NativeLibrary:
     def __init__(self, path: str) -> None:
         self.c = c = ctypes.CDLL(path)
         c.ft_set_name.restype = c_char_p
@@ -79,8 +79,8 @@ class Library:
 
 
 @cache
-def installed_library() -> Library | None:
+def installed_library() -> NativeLibrary | None:
     """None where the install had no C compiler."""
     # By the exact name that setup.py gives it: an older build may lie beside it under another.
     file = Path(__file__).with_name("_library.pyd" if sys.platform == "win32" else "_library.so")
-    return Library(str(file)) if file.is_file() else None
+    return NativeLibrary(str(file)) if file.is_file() else None

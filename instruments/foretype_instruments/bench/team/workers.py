@@ -29,7 +29,7 @@ from foretype_inference.backends.in_process import InProcessBackend
 from foretype_inference.backends.messages import NO_CALL, Failed, Message, decode, encode
 from foretype_inference.backends.mqtt.backend import MqttBackend
 from foretype_inference.backends.mqtt.broker import Broker
-from foretype_inference.worker.limits import CACHES, Limits
+from foretype_inference.worker.limits import CACHES, TeamLimits
 from foretype_inference.worker.team import TeamWorker
 
 ECHO = ModelInfo("echo", "prefix", False, "cpu", "none", "none", 1, 1024)
@@ -132,7 +132,7 @@ async def _serve(url: str, options: ModelOptions | None) -> None:
     backend_for: Callable[[str], Backend] = (
         (lambda user: _Timed(model.for_client(user))) if model else Echo
     )
-    worker = TeamWorker(Broker.at(url), Credentials, Limits(), "", on_state)
+    worker = TeamWorker(Broker.at(url), Credentials, TeamLimits(), "", on_state)
     try:
         worker.offer(info := await (model or Echo("")).ready())
     except ForetypeError as error:

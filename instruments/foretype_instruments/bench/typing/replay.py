@@ -16,7 +16,7 @@ Kind = Literal["steady", "cold", "return"]
 
 
 @dataclass(frozen=True)
-class Edit:
+class KeyEdit:
     """`inserted` takes the place of `before[start:end]`, which gives `after`."""
 
     file: Path
@@ -38,10 +38,10 @@ class Reply:
     output_tokens: int = 0
 
 
-class Side(Protocol):
+class TypingSide(Protocol):
     def arrive(self, file: Path, text: str, cursor: int) -> None: ...
 
-    async def press(self, edit: Edit) -> Reply | None:
+    async def press(self, edit: KeyEdit) -> Reply | None:
         """None if a later key ended the request."""
 
 
@@ -61,7 +61,7 @@ class Press:
 
 
 async def replay(
-    script: Script, side: Side, pace: float, on_key: Callable[[int], None]
+    script: Script, side: TypingSide, pace: float, on_key: Callable[[int], None]
 ) -> list[Press]:
     """`pace` is the seconds between keys; with 0, each key follows the last one's reply."""
     typist = _Typist(script, side, pace, on_key)
@@ -89,7 +89,7 @@ def keys_saved(presses: list[Press]) -> tuple[int, int]:
 
 class _Typist:
     def __init__(
-        self, script: Script, side: Side, pace: float, on_key: Callable[[int], None]
+        self, script: Script, side: TypingSide, pace: float, on_key: Callable[[int], None]
     ) -> None:
         self.presses: list[Press] = []
         self._documents = dict(script.documents)
@@ -127,11 +127,11 @@ class _Typist:
         await asyncio.gather(*waiting)
         self._last[passage] = last
 
-    async def _ask(self, press: Press, edit: Edit) -> None:
+    async def _ask(self, press: Press, edit: KeyEdit) -> None:
         press.at = time.perf_counter()
         press.reply = await self._side.press(edit)
 
-    def _edit(self, old: Key, new: Key) -> Edit:
+    def _edit(self, old: Key, new: Key) -> KeyEdit:
         file, start = new.passage.file, min(old.cursor, new.cursor)
         kept = min(len(old.closers), len(new.closers))
         while not new.closers.endswith(old.closers[len(old.closers) - kept :]):
@@ -141,7 +141,7 @@ class _Typist:
         before = self._documents[file]
         after = self._documents[file] = before[:start] + inserted + before[end:]
         places = place_of(before, start), place_of(before, end), place_of(after, new.cursor)
-        return Edit(file, before, start, end, inserted, after, new.cursor, places)
+        return KeyEdit(file, before, start, end, inserted, after, new.cursor, places)
 
 
 def place_of(text: str, offset: int) -> Place:

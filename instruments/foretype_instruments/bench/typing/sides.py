@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from foretype_instruments.bench.typing.replay import Edit, Reply, place_of
+from foretype_instruments.bench.typing.replay import KeyEdit, Reply, place_of
 from foretype_instruments.client import EditorClient
 from foretype_lsp.syntax.languages import language_of
 
@@ -14,7 +14,7 @@ _COUNTS = ("model_calls", "computed_tokens", "output_tokens")
 class ServerSide:
     def __init__(self, editor: EditorClient, documents: dict[Path, str]) -> None:
         self._editor = editor
-        self._latest: Edit | None = None
+        self._latest: KeyEdit | None = None
         self._usage = dict.fromkeys(_COUNTS, 0)
         self._uris = {file: file.as_uri() for file in documents}
         for file, text in documents.items():
@@ -23,7 +23,7 @@ class ServerSide:
     def arrive(self, file: Path, text: str, cursor: int) -> None:
         self._editor.rest_cursor(self._uris[file], place_of(text, cursor))
 
-    async def press(self, edit: Edit) -> Reply | None:
+    async def press(self, edit: KeyEdit) -> Reply | None:
         self._latest, uri = edit, self._uris[edit.file]
         start, end, cursor = edit.places
         self._editor.edit(uri, edit.inserted, start, end)
@@ -53,7 +53,7 @@ class PeerSide:
     def arrive(self, file: Path, text: str, cursor: int) -> None:
         pass
 
-    async def press(self, edit: Edit) -> Reply:
+    async def press(self, edit: KeyEdit) -> Reply:
         place = (edit.file, edit.after, edit.cursor)
         if (known := self._peer.recall(*place)) is not None:
             return Reply(known, time.perf_counter())

@@ -1,23 +1,24 @@
-"""The open documents as the background thread has read them, searchable like the repository."""
+"""The open documents: as the editor holds them, and as the background thread has read them."""
 
 import re
 import sqlite3
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
+from pathlib import Path
 
-from foretype_lsp.completion.context.buffers import Buffer
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.completion.place import indent_of
 from foretype_lsp.index.catalog import Catalog
-from foretype_lsp.index.store import SCHEMA, Entry, Store, passages_of
+from foretype_lsp.index.store import SCHEMA, FileEntry, IndexStore, passages_of
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.resolver import Resolver
 from foretype_lsp.privacy.disk import MAX_CHARACTERS, identity, lendable
 from foretype_lsp.privacy.gate import TextGate
 from foretype_lsp.privacy.masks import masked
-from foretype_lsp.syntax.languages import language_of
+from foretype_lsp.syntax.languages import Language, language_of
 from foretype_lsp.syntax.outline import LONGEST_LINE, outline_of
 
 OPEN_FILES = 12  # the most recently opened or edited, which are searched
@@ -26,6 +27,52 @@ _HEAD, _AROUND = 4000, 6000  # of a larger text: its imports, and each side of t
 _BLOCK_START = re.compile(r"\n\n(?=([ \t]*)(?:(?:async )?def |class |func |[@a-z]\w*\b.*[{(]\n|@))")
 _TYPE_HEADER = re.compile(r"\n((?:[a-z]+ )*(?:class|impl)\b.*\n)")
 OWN = 0  # the cursor's file in the store
+
+
+@dataclass(eq=False)
+class Buffer:
+    """One version of a document: an edit makes a new one."""
+
+    name: Hashable  # the one that its cursors have, which may be an address
+    file: Path | None
+    path: str
+    language: Language
+    read: Callable[[], str] = field(repr=False)  # any thread may call it
+    real: Path | None = None  # where its links lead, once that is known
+
+
+class Buffers:
+    def __init__(self, on_change: Callable[[Hashable, bool], None]) -> None:
+        """`on_change` hears a document's name, and whether it was only edited."""
+        self.by_name: dict[Hashable, Buffer] = {}  # the most recent last
+        self._on_change = on_change
+        self._changes: Counter[Hashable] = Counter()
+        self._total = 0
+
+    def add(
+        self, name: Hashable, file: Path | None, path: str, language: str, read: Callable[[], str]
+    ) -> None:
+        self._set(name, Buffer(name, file, path, language_of(path, language), read), False)
+
+    def edited(self, name: Hashable) -> None:
+        if buffer := self.by_name.get(name):
+            self._set(name, replace(buffer), True)
+
+    def remove(self, name: Hashable) -> None:
+        self._set(name, None, False)
+        del self._changes[name]
+
+    def changes_elsewhere(self, name: Hashable) -> int:
+        """It grows whenever another document is opened, edited or closed."""
+        return self._total - self._changes[name]
+
+    def _set(self, name: Hashable, buffer: Buffer | None, is_edit: bool) -> None:
+        self._changes[name] += 1
+        self._total += 1
+        self.by_name.pop(name, None)
+        if buffer:
+            self.by_name[name] = buffer
+        self._on_change(name, is_edit)
 
 
 @dataclass(frozen=True)
@@ -61,10 +108,10 @@ class Desk:
         self._stored: list[Module] = []
 
     @cached_property
-    def store(self) -> Store:
+    def store(self) -> IndexStore:
         connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         connection.executescript(SCHEMA)
-        return Store(connection)
+        return IndexStore(connection)
 
     def read(self, buffer: Buffer) -> Sheet:
         sheet = self.sheets.get(buffer.name)
@@ -74,7 +121,7 @@ class Desk:
             outline = outline_of(lent, buffer.language)
             file = buffer.file and self.library.real(buffer.file)
             sheet = Sheet(buffer, number, Module(file, outline, is_cut=len(text) > MAX_CHARACTERS))
-            self.store.put(number, Entry(list(passages_of(outline.lines)), set()))
+            self.store.put(number, FileEntry(list(passages_of(outline.lines)), set()))
             self.sheets[buffer.name] = sheet
         return sheet
 
@@ -101,7 +148,7 @@ class Desk:
         parts += [own] if not own.whole or own.whole.is_cut else []
         if parts != self._stored:
             passages = [text for part in parts for text in passages_of(part.outline.lines)]
-            self.store.put(OWN, Entry(passages, set()))
+            self.store.put(OWN, FileEntry(passages, set()))
             self._stored = parts
 
     def others(self, cursor: Cursor, buffers: Sequence[Buffer]) -> list[Sheet]:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from foretype_lsp.completion.context.buffers import Buffer
-from foretype_lsp.completion.context.desk import Desk, Own, Sheet
+from foretype_lsp.completion.context.desk import Buffer, Desk, Own, Sheet
 from foretype_lsp.completion.cursor import Cursor, display_path
 from foretype_lsp.index.store import COMMON, term_of
 from foretype_lsp.names.library import Library, Module

@@ -19,7 +19,7 @@ OTHER_LANGUAGE = 0.3  # a factor
 _REST_OF_WORD = re.compile(r"\W*\w*")
 
 
-class Evidence(NamedTuple):
+class LineEvidence(NamedTuple):
     """Each is about 0 to 1."""
 
     base: float
@@ -41,7 +41,7 @@ class Evidence(NamedTuple):
 
 
 # A logistic regression, in log-odds. docs/context.md says what it was fitted to.
-WEIGHTS = Evidence(
+WEIGHTS = LineEvidence(
     base=-8.16,
     same_end=2.7,
     no_end=-1.09,
@@ -81,7 +81,7 @@ def similar_lines(inquiry: Inquiry, passages: Iterable[tuple[Lender, str]]) -> I
 
 def weighed(
     inquiry: Inquiry, passages: Iterable[tuple[Lender, str]]
-) -> Iterator[tuple[_Line, Evidence, str]]:
+) -> Iterator[tuple[_Line, LineEvidence, str]]:
     """The likeliest lines by a quick look, each with all its evidence and what it offers."""
     typed, half = inquiry.typed, inquiry.half
     above, below = ([*lines, "", ""] for lines in (inquiry.above, inquiry.below))
@@ -110,7 +110,7 @@ def weighed(
         run, offers = _continuation(typed, line)
         before, after = _likeness(above[0], code[at - 1]), _likeness(below[0], code[at + 1])
         further = _likeness(above[1], code[at - 2]) + _likeness(below[1], code[at + 2])
-        evidence = Evidence(
+        evidence = LineEvidence(
             base=1,
             same_end=math.sqrt(run / 16),
             no_end=bool(typed) and not run,

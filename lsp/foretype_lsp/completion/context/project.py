@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from foretype_inference.tasks import explain
-from foretype_lsp.completion.context.buffers import Buffers
-from foretype_lsp.completion.context.desk import SMALL_TEXT, Desk
+from foretype_lsp.completion.context.desk import SMALL_TEXT, Buffers, Desk
 from foretype_lsp.completion.context.inquiry import Inquiry, Source
 from foretype_lsp.completion.context.selection import Selection, select
 from foretype_lsp.completion.cursor import Cursor

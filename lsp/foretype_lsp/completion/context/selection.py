@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from foretype_inference.api import Snippet
-from foretype_lsp.completion.context.buffers import Buffer
+from foretype_lsp.completion.context.desk import Buffer
 from foretype_lsp.completion.context.inquiry import Inquiry, Lender, Source
 from foretype_lsp.completion.context.pack import Excerpt, pack, shown_anyway
 from foretype_lsp.completion.cursor import Cursor

@@ -24,7 +24,7 @@ _MOST_SPLITS = 32
 
 
 @dataclass(frozen=True)
-class Plan:
+class Tiling:
     queries: int
     keys: int
     splits: int
@@ -32,13 +32,13 @@ class Plan:
     warps: int = 4
 
 
-def plan_for(tokens: int, heads: Heads, processors: int) -> Plan:
+def plan_for(tokens: int, heads: Heads, processors: int) -> Tiling:
     shared = tokens * heads.query // heads.key_value
     queries = 16 if shared <= 16 else 64
     programs = triton.cdiv(shared, queries) * heads.key_value
     splits = min(_MOST_SPLITS, triton.next_power_of_2(processors // programs + 1))
     keys = 16 if heads.size > 128 else 64 if queries == 16 else 32  # more would spill registers
-    return Plan(queries, keys, splits, 2)
+    return Tiling(queries, keys, splits, 2)
 
 
 @triton.jit(do_not_specialize=["layer", "window"])

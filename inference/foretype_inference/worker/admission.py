@@ -15,8 +15,8 @@ from foretype_inference.backends.messages import (
     decode,
 )
 from foretype_inference.tasks import spawn
-from foretype_inference.worker.limits import Allowance, Limits, trimmed
-from foretype_inference.worker.session import Session
+from foretype_inference.worker.limits import Allowance, TeamLimits, trimmed
+from foretype_inference.worker.session import WorkerSession
 
 _LONGEST_CANCEL = 128  # bytes
 
@@ -25,18 +25,18 @@ _LONGEST_CANCEL = 128  # bytes
 class _User:
     backend: Backend  # one for all the editors, so that more windows get no more turns
     allowance: Allowance
-    sessions: dict[str, Session] = field(default_factory=dict)  # the last used last
+    sessions: dict[str, WorkerSession] = field(default_factory=dict)  # the last used last
 
     @property
     def open_calls(self) -> int:
         return sum(session.open_calls for session in self.sessions.values())
 
 
-class Reception:
+class Admission:
     def __init__(
         self,
         backend_for: Callable[[str], Backend],
-        limits: Limits,
+        limits: TeamLimits,
         send: Callable[[str, str, Message], None],
     ) -> None:
         """`backend_for` takes a user; `send` takes a user, an editor and a reply."""
@@ -103,12 +103,14 @@ class Reception:
         self._users[name] = user
         return user
 
-    def _session(self, name: str, editor: str) -> Session:
+    def _session(self, name: str, editor: str) -> WorkerSession:
         user = self._users[name]
         session = user.sessions.pop(editor, None)
         if len(user.sessions) >= self._limits.editors:
             self.drop(name, min(user.sessions, key=lambda other: user.sessions[other].open_calls))
-        session = session or Session(user.backend, lambda reply: self._send(name, editor, reply))
+        session = session or WorkerSession(
+            user.backend, lambda reply: self._send(name, editor, reply)
+        )
         user.sessions[editor] = session
         return session
 

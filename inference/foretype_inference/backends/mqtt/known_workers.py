@@ -14,16 +14,16 @@ _SHUNNED_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Heard:
     news: Presence | str  # or why the worker cannot be used
     heard: float
 
 
-class Roster:
+class KnownWorkers:
     def __init__(self, broker: Broker, model: str) -> None:
         self._broker = broker
         self._model = model
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _Heard] = {}
 
     def __contains__(self, worker: str) -> bool:
         return worker in self._entries
@@ -33,12 +33,12 @@ class Roster:
         if not payload:
             self._entries.pop(worker, None)
         elif not (known and isinstance(known.news, str) and now - known.heard < _SHUNNED_SECONDS):
-            self._entries[worker] = _Entry(_read(payload), now)
+            self._entries[worker] = _Heard(_read(payload), now)
 
     def shun(self, worker: str, reason: str) -> None:
         """Leave a worker alone until it announces itself again."""
         if worker in self._entries:
-            self._entries[worker] = _Entry(reason, time.monotonic())
+            self._entries[worker] = _Heard(reason, time.monotonic())
 
     def name_of(self, worker: str) -> str:
         return self._ready()[worker].name

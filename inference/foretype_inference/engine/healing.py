@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from foretype_inference.api import Request
 from foretype_inference.engine.choice import Row, likeliest
 from foretype_inference.prompt.builder import Prompt
-from foretype_inference.prompt.healing import Healer
 from foretype_inference.prompt.pieces import RIVALS, Output, may_start
-from foretype_inference.prompt.tokenizer import Tokenizer
+from foretype_inference.prompt.tokenizer import PrefixIndex, Tokenizer
 
 # Gives the rows after the last so many of these tokens, pausing before each step of the model.
 # It may stop short, once it has as many as the third argument asks for.
@@ -34,14 +33,14 @@ class Healed(NamedTuple):
     next_rows: list[Row]  # for the token after them, if that came for free
 
 
-class Retyper:
+class Healer:
     def __init__(self, tokenizer: Tokenizer, vocabulary: int) -> None:
         self._bytes = tokenizer.token_bytes
         self._vocabulary = vocabulary
-        self.healer = Healer(tokenizer)
+        self.index = PrefixIndex(tokenizer)
         self._allowed = lru_cache(maxsize=64)(self._split_allowed)
 
-    def retype(
+    def heal(
         self, request: Request, prompt: Prompt, read: Reader, room: int
     ) -> Generator[None, None, Healed]:
         """The best spelling. At most `room` tokens are read after the prompt."""
@@ -94,7 +93,7 @@ class Retyper:
 
     def _split_allowed(self, pending: bytes) -> tuple[NDArray[np.int64], list[int]]:
         """The tokens that spell all of `pending`, and those that spell only a start of it."""
-        allowed = [token for token in self.healer.allowed(pending) if token < self._vocabulary]
+        allowed = [token for token in self.index.allowed(pending) if token < self._vocabulary]
         covering = [token for token in allowed if len(self._bytes[token]) >= len(pending)]
         partial = [token for token in allowed if len(self._bytes[token]) < len(pending)]
         return np.array(covering, dtype=np.int64), partial

@@ -19,33 +19,33 @@ _MOST_NAMED = 1024  # vLLM takes no more ids, and so many are sure to include a 
 
 
 @dataclass(frozen=True)
-class Place:
+class Branch:
     before: list[int]  # of the tokens that were taken back
     own: int  # the next of them
     covering: dict[bytes, int]  # the tokens that spell all the rest, and perhaps more
 
 
-def places_of(prompt: Prompt, text: ModelText) -> list[Place]:
+def places_of(prompt: Prompt, text: ModelText) -> list[Branch]:
     """Those from the first choice on. The last one's own token ends the prefix."""
     table = text.tokenizer.token_bytes
     own = prompt.taken_back
     if prompt.retype and not own:  # the implicit space of an empty prefix
-        own = [t for t in text.healer.allowed(prompt.retype) if table[t] == prompt.retype][-1:]
-    places: list[Place] = []
+        own = [t for t in text.index.allowed(prompt.retype) if table[t] == prompt.retype][-1:]
+    places: list[Branch] = []
     for index, token in enumerate(own):
         rest = b"".join(table[t] for t in own[index:])
         # Text, which some servers are sent, cannot stop inside a character.
         covering = {
             table[t]: t
-            for t in text.healer.allowed(rest)
+            for t in text.index.allowed(rest)
             if len(table[t]) >= len(rest) and is_whole(table[t])
         }
         if places or covering.keys() - {rest}:
-            places.append(Place(own[:index], token, covering))
+            places.append(Branch(own[:index], token, covering))
     return places
 
 
-async def retype(prompt: Prompt, places: list[Place], server: Server) -> tuple[list[int], Output]:
+async def retype(prompt: Prompt, places: list[Branch], server: Server) -> tuple[list[int], Output]:
     """The best spelling, and what it adds, with its probability among all the spellings."""
     table = server.text.tokenizer.token_bytes
     found: list[tuple[float, list[int]]] = []

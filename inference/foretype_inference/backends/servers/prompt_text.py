@@ -23,7 +23,7 @@ _LIKELY_MARKERS = "|".join(
 )
 
 
-class Speller:
+class PromptText:
     @classmethod
     def for_any_server(cls, text: ModelText) -> Self:
         """For one that does not show its vocabulary. It is left to add BOS."""
