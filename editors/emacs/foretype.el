@@ -16,14 +16,22 @@
   "The server's program and arguments."
   :type '(repeat string))
 
+(defconst foretype--tick-seconds 3)
+(defconst foretype--silent-ticks 5)
+(defconst foretype--starting-ticks 20)
+
 (defvar foretype-mode)
 (defvar foretype--server nil)
 (defvar foretype--status nil "The last `foretype/status', or nil until the server has sent one.")
 (defvar foretype--pause 1 "Seconds from the server's next exit to its next start.")
 (defvar foretype--restart nil "The timer, during that pause.")
+(defvar foretype--started nil "Non-nil once the server has answered.")
+(defvar foretype--pulse nil "The timer of the next tick.")
+(defvar foretype--patience 0 "Ticks that the server may still miss.")
 (defvar foretype--roots nil)
 (defvar foretype--place nil "The value of `foretype--here' after the last command.")
 (defvar foretype--request nil "The parameters of the one request whose answer is wanted.")
+(defvar foretype--waiting nil "The id of that request, if it was made by hand.")
 (defvar foretype--offer nil "The text before and after point, then the suggestions, oldest first.")
 (defvar foretype--choice 0)
 (defvar foretype--overlay nil)
@@ -34,32 +42,67 @@
 ;;; The server
 
 (defun foretype--say (text) (message "Foretype: %s" text))
-(defun foretype--notify (method &rest params) (jsonrpc-notify foretype--server method params))
-(defun foretype--ready-p () (member (plist-get foretype--status :state) '("ready" "off")))
+(defun foretype--unsay (text) (when (equal (current-message) (format "Foretype: %s" text)) (message nil)))
+(defun foretype--ready-p () (plist-get foretype--status :info)) ; also if a setting is bad
+
+(defun foretype--kill ()
+  (ignore-errors (kill-process (jsonrpc--process foretype--server))))
+
+(defun foretype--send (function &rest arguments)
+  "Emacs cannot write to a suspended server, and one that lacks a message is out of step."
+  (condition-case failure (apply function foretype--server arguments)
+    (error (when (and foretype--server (eq (process-status (jsonrpc--process foretype--server)) 'run))
+             (signal (car failure) (cdr failure)))
+           (foretype--kill)
+           nil)))
+
+(defun foretype--notify (method &rest params) (foretype--send #'jsonrpc-notify method params))
 
 (defun foretype--set-status (status)
   (let ((old foretype--status) (text (plist-get status :message)))
     (setq foretype--status status)
-    (when (and (equal (plist-get status :state) "error") (not (equal text (plist-get old :message))))
-      (foretype--say text))
+    (unless (equal text (plist-get old :message))
+      (unless (equal (plist-get old :state) "ready") (foretype--unsay (plist-get old :message)))
+      (when (equal (plist-get status :state) "error") (foretype--say text)))
     (force-mode-line-update t)
     (with-current-buffer (window-buffer)
       (when (and foretype--retry (foretype--ready-p) (equal foretype--place (foretype--here)))
         (foretype--ask)))))
 
 (defun foretype--stopped (since)
-  (when (> (- (float-time) since) 60) (setq foretype--pause 1))
+  (when foretype--pulse (cancel-timer foretype--pulse))
+  (when (and foretype--started (> (- (float-time) since) 60)) (setq foretype--pause 1))
   (setq foretype--server nil
         foretype--roots nil
         foretype--retry nil
+        foretype--waiting nil
         foretype--restart (run-at-time foretype--pause nil
-                                       (lambda () ; the next command starts it, unless an edit waits
+                                       (lambda () ; one that keeps failing waits for a command
                                          (setq foretype--restart nil)
-                                         (when foretype--retry (foretype--start))))
+                                         (when (or foretype--retry (< foretype--pause 60))
+                                           (foretype--start))))
         foretype--pause (min 60 (* 2 foretype--pause)))
   (foretype--set-status '(:state "error" :message "The server stopped; run `foretype doctor`.")))
 
+(defun foretype--heard (&rest _) (setq foretype--started t foretype--patience foretype--silent-ticks))
+
+(defun foretype--beat ()
+  "Kill a server that no longer answers.
+Ticks are counted, and each sets the next, so that neither sleep nor a busy Emacs is silence."
+  ;; Set first, for a write to a full pipe returns only when a later tick has killed the server.
+  (setq foretype--pulse (run-at-time foretype--tick-seconds nil #'foretype--beat))
+  (ignore-errors
+    ;; Timers also run while Emacs reads from some other process alone.
+    (accept-process-output (jsonrpc--process foretype--server) 0 nil 0)
+    (cond ((< (setq foretype--patience (1- foretype--patience)) 0) (foretype--kill))
+          (foretype--started
+           (jsonrpc-async-request foretype--server :foretype/usage (make-hash-table)
+                                  :success-fn #'foretype--heard :timeout nil)))))
+
 (defun foretype--start ()
+  (setq foretype--started nil
+        foretype--patience foretype--starting-ticks
+        foretype--pulse (run-at-time foretype--tick-seconds nil #'foretype--beat))
   (let ((since (float-time)) (default-directory (expand-file-name "~/")))
     (condition-case nil
         (jsonrpc-async-request
@@ -82,7 +125,9 @@
                           :textDocument (:inlineCompletion (:dynamicRegistration :json-false))
                           :experimental (:fileStatus t)))
          :timeout 600
-         :success-fn (lambda (_) (jsonrpc-notify foretype--server :initialized (make-hash-table))))
+         :success-fn (lambda (_)
+                       (foretype--heard)
+                       (foretype--send #'jsonrpc-notify :initialized (make-hash-table))))
       (error (foretype--stopped since)))))
 
 ;;; Documents
@@ -161,14 +206,34 @@
   (when foretype--overlay (delete-overlay foretype--overlay))
   (setq foretype--overlay nil))
 
+(defun foretype--fit (text)
+  "Scroll to make room for TEXT, and return it with a count in place of lines that have none."
+  (let* ((height (floor (window-screen-lines)))
+         (margin (min scroll-margin (/ height 4)))
+         (width (max 1 (- (window-max-chars-per-line)
+                          (if display-line-numbers (+ 2 (line-number-display-width)) 0))))
+         (lines (split-string text "\n")) (count (length lines)) (ghost text) (rows nil))
+    (while (progn
+             (setq rows (apply #'+ (mapcar (lambda (it) (max 1 (ceiling (string-width it) width)))
+                                           (split-string (concat (make-string (% (current-column) width) ?\s)
+                                                                 ghost)
+                                                         "\n"))))
+             (and (> rows (- height margin)) (cdr lines)))
+      (setq lines (butlast lines)
+            ghost (format "%s [+%d more]" (string-join lines "\n") (- count (length lines)))))
+    (save-excursion
+      (vertical-motion (min 0 (- rows height)))
+      (when (> (point) (window-start)) (set-window-start nil (point) t)))
+    ghost))
+
 (defun foretype--show (texts choice)
   (foretype--hide)
   (setq foretype--offer `(,(foretype--text nil (point)) ,(foretype--text (point)) ,@texts)
-        foretype--choice choice
-        foretype--overlay (make-overlay (point) (point)))
+        foretype--choice choice)
   ;; The cursor cannot stand on a line break.
-  (let ((ghost (propertize (replace-regexp-in-string "\\`\n" " \n" (nth choice texts))
+  (let ((ghost (propertize (replace-regexp-in-string "\\`\n" " \n" (foretype--fit (nth choice texts)))
                            'face 'foretype-suggestion)))
+    (setq foretype--overlay (make-overlay (point) (point)))
     (put-text-property 0 1 'cursor 1 ghost)
     (overlay-put foretype--overlay 'window (selected-window))
     (overlay-put foretype--overlay 'after-string ghost)))
@@ -186,15 +251,16 @@
 (defun foretype--answered (params by-hand shown items)
   (with-current-buffer (window-buffer)
     (when (and (eq params foretype--request) (equal foretype--place (foretype--here)))
-      (setq foretype--request nil)
+      (setq foretype--request nil foretype--waiting nil)
       (when by-hand (message nil))
       (cond ((not (foretype--can-show-p)))
             ((> (length items) 0)
              (foretype--show `(,@shown ,(plist-get (aref items 0) :insertText)) (length shown)))
             (shown (foretype--show shown 0) (foretype--say "There is no other suggestion."))
             ((not by-hand))
+            ((plist-get foretype--status :reason) (foretype--say (plist-get foretype--status :reason)))
             ((equal (plist-get foretype--status :state) "ready")
-             (foretype--say (or (plist-get foretype--status :reason) "There is no suggestion here.")))
+             (foretype--say "There is no suggestion here."))
             (t (foretype--say (plist-get foretype--status :message)))))))
 
 (defun foretype--ask (&optional by-hand shown)
@@ -210,16 +276,21 @@
              (fail (lambda (&rest _) (foretype--answered params by-hand shown nil))))
         (setq foretype--request params foretype--place (foretype--here))
         (when by-hand (foretype--say "Waiting for the model..."))
-        (jsonrpc-async-request
-         foretype--server (if shown :foretype/alternative :textDocument/inlineCompletion) params
-         :success-fn (lambda (items) (foretype--answered params by-hand shown items))
-         :error-fn fail :timeout 600 :timeout-fn fail)))))
+        (let ((sent (foretype--send
+                     #'jsonrpc--async-request-1 ; the public function keeps the id to itself
+                     (if shown :foretype/alternative :textDocument/inlineCompletion) params
+                     :success-fn (lambda (items) (foretype--answered params by-hand shown items))
+                     :error-fn fail :timeout 600 :timeout-fn fail)))
+          (setq foretype--waiting (and by-hand foretype--request (car sent))))))))
 
 (defun foretype-dismiss ()
   "Hide the suggestion, and wait for none."
   (interactive)
   (foretype--hide)
-  (setq foretype--offer nil foretype--request nil foretype--retry nil))
+  (when foretype--waiting
+    (foretype--unsay "Waiting for the model...")
+    (foretype--notify :$/cancelRequest :id foretype--waiting))
+  (setq foretype--offer nil foretype--request nil foretype--waiting nil foretype--retry nil))
 
 (defun foretype--follow ()
   "Shorten or drop the suggestion; after an edit, ask for the next."
@@ -280,8 +351,8 @@
   "Suggest nothing for MINUTES; 0 ends the pause."
   (interactive "nSnooze for minutes: ")
   (unless (foretype--ready-p) (user-error "Foretype is not ready"))
-  (jsonrpc-async-request foretype--server :workspace/executeCommand
-                         `(:command "foretype.snooze" :arguments [,minutes]) :success-fn #'ignore))
+  (foretype--send #'jsonrpc-async-request :workspace/executeCommand
+                  `(:command "foretype.snooze" :arguments [,minutes]) :success-fn #'ignore))
 
 (defvar foretype-mode-map
   (let ((map (make-sparse-keymap)))
@@ -290,11 +361,13 @@
                      ("M-<right>" foretype-accept-word) ("M-<down>" foretype-accept-line)
                      ;; In a terminal, every arrow key starts as M-[ does.
                      ("M-]" foretype-next) ("M-[" foretype-previous t)))
-      (let ((filter (lambda (it) (and (foretype--shown) (or (not graphic) (display-graphic-p)) it))))
+      (let ((filter (lambda (it)
+                      (and (or (foretype--shown) (and foretype--waiting (eq it 'foretype-dismiss)))
+                           (or (not graphic) (display-graphic-p)) it))))
         (define-key map (kbd key) `(menu-item "" ,command :filter ,filter))))
     (define-key map (kbd "M-\\") #'foretype-suggest)
     map)
-  "All keys but one are bound only while a suggestion shows.")
+  "All keys but one are bound only while a suggestion shows or is awaited.")
 
 (defvar foretype--idle-timer (run-with-idle-timer 0.3 t #'foretype--rested))
 (add-hook 'post-command-hook #'foretype--follow) ; global, to see a buffer being left

@@ -14,6 +14,9 @@ INIT = """\
 (electric-indent-mode -1)
 (global-set-key (kbd "TAB") (lambda () (interactive) (insert "[own]")))
 (global-set-key (kbd "C-c p") 'foretype-previous)
+(global-set-key [f5] (lambda () (interactive)
+  (dotimes (_ 6) (timer-event-handler foretype--pulse))))
+(global-set-key [f6] (lambda () (interactive) (message "rows: %d" (window-body-height))))
 (global-set-key (kbd "C-c t") (lambda () (interactive) (run-at-time 0 nil (lambda ()
   (save-excursion (goto-char 1) (insert "# timer\\n"))))))
 """
@@ -36,6 +39,7 @@ def editor(tmp_path_factory):
 
 class TestEmacs(GhostText):
     DISMISS, PREVIOUS, OWN_TAB, SAVE = "C-g", ("C-c", "p"), "[own]", ("C-x", "C-s")
+    TO_LAST_ROW, OWN_ROWS = ("C-u", "-1", "C-l"), 3
 
     def visit(self, editor, name):
         editor.type("C-x", "C-f", name, "Enter", "M->", "C-b")

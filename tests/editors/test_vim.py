@@ -12,6 +12,15 @@ set ttimeout ttimeoutlen=100 backspace=indent,eol,start hidden noswapfile lastst
 filetype on
 inoremap <Tab> [global]
 autocmd FileType python inoremap <buffer> <expr> <Tab> '[own]'
+function Ticks()
+  for _ in range(6)
+    for timer in filter(timer_info(), 'v:val.time == 3000')
+      call call(timer.callback, [timer.id])
+    endfor
+  endfor
+endfunction
+inoremap <F5> <Cmd>call Ticks()<CR>
+inoremap <F6> <Cmd>let &l:statusline = 'rows: ' .. winheight(0)<CR>
 """
 
 
@@ -32,6 +41,7 @@ def editor(tmp_path_factory):
 class TestVim(GhostText):
     DISMISS, PREVIOUS, OWN_TAB = "C-]", ("C-g", "["), "[own]"
     SAVE = ("C-\\", "C-n", ":w", "Enter")
+    TO_LAST_ROW, OWN_ROWS = ("C-\\", "C-n", "zbA"), 2
 
     def visit(self, editor, name):
         editor.type("C-\\", "C-n", f":silent execute 'edit' fnameescape('{name}')", "Enter", "GA")

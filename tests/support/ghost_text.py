@@ -10,6 +10,8 @@ class GhostText:
     """A subclass has the fixture `editor`, and the keys that differ."""
 
     DISMISS = PREVIOUS = SAVE = OWN_TAB = None
+    TO_LAST_ROW = OWN_ROWS = None  # keys that scroll; rows of the screen that show no text
+    # Each editor's set-up has F5 run the plugin's next six ticks, and F6 tell the window's height.
 
     def visit(self, editor, name):
         """Open the file, ready to type at the end of its last line."""
@@ -17,8 +19,8 @@ class GhostText:
 
     @pytest.fixture
     def start(self, editor, request):
-        def start(text="", name=f"{request.node.name[5:25]}.py"):
-            (file := editor.user.home / name).write_bytes(f"{text}\n".encode())
+        def start(text="", name=f"{request.node.name[5:25]}.py", end="\n"):
+            (file := editor.user.home / name).write_bytes(f"{text}{end}".encode())
             self.visit(editor, name)
             return file
 
@@ -101,10 +103,79 @@ class GhostText:
         editor.type("Tab")
         self.save(editor, file, "# 名\r\na = '🙂e\u0301ÜÝÛ'; Üé = 'naïve 名'\r\n")
 
-    def test_a_dead_server_comes_back(self, editor, start):
+    def test_a_file_with_bom_crlf_tabs_and_no_last_newline(self, editor, start):
+        file = start("\ufeffdef f():\r\n\tif tabs", end="")
+        editor.type("End", ":", "M-\\")
+        editor.see(f"\n{' ' * 16}one = 1\n{' ' * 16}return one\n")
+        assert editor.records("prefix")[-1] == "def f():\n\tif tabs:"
+        assert editor.records("suffix")[-1] == ""
+        editor.type("Tab")  # both editors end the last line as they save
+        self.save(editor, file, "\ufeffdef f():\r\n\tif tabs:\r\n\t\tone = 1\r\n\t\treturn one\r\n")
+
+    def test_a_block_on_the_last_row_is_seen_or_counted(self, editor, start):
+        start("x = 1\n" * 40 + "def tall()")
+        editor.type(*self.TO_LAST_ROW, ":", "M-\\")
+        editor.see("def tall():\n    a = 1\n")
+        editor.see("    return g\n")
+        editor.type(self.DISMISS)
+        editor.see_no("return g")
+        with editor.rows(self.OWN_ROWS + 5):
+            editor.wait(lambda: self.is_resized(editor), "the smaller window")
+            editor.type("M-\\")
+            editor.see("def tall():\n    a = 1\n    b = f(a)\n    c = [b]\n    del a [+4 more]\n")
+            editor.type(self.DISMISS)
+            editor.see_no("more]")
+
+    def is_resized(self, editor):
+        editor.type("F6")
+        return "rows: 5" in editor.screen()
+
+    def test_dismiss_ends_a_request_by_hand(self, editor, start):
+        file = start("never =")
+        editor.type(" ", "M-\\")
+        editor.see("Foretype: Waiting")
+
+        def running():
+            return editor.records("prefix").count("never = ") - len(editor.records("cancelled"))
+
+        editor.wait(running, "the model to work")
+        editor.type(self.DISMISS)
+        editor.see_no("Waiting")
+        editor.wait(lambda: not running(), "the model to stop")
+        editor.type("Tab")
+        self.save(editor, file, f"never = {self.OWN_TAB}\n")
+
+    def test_a_bad_setting_stops_nothing(self, editor, start):
+        file = start("total =")
+        with editor.setting("in-coments = false"):
+            editor.see("There is no setting")
+            editor.type(" ")
+            editor.see("total = price * count")
+            editor.type("Tab")
+            self.save(editor, file, "total = price * count\n")
+
+    def test_a_mended_error_leaves_the_screen(self, editor, start):
         start()
-        editor.wait(lambda: editor.records("pid"), "the server")
-        os.kill(editor.records("pid")[-1], signal.SIGKILL)
-        editor.see("The server stopped")
-        editor.type("total = ")
+        with editor.setting("x ="):
+            editor.see("Foretype: The settings file")
+        editor.see_no("Foretype:")
+
+    @pytest.mark.parametrize("fault", ["killed", "suspended", "hung"])
+    def test_a_server_comes_back(self, editor, start, fault):
+        start("hang =", f"{fault}.py")
+        pid = editor.records("pid")[-1]
+        with editor.no_new_server():
+            if fault == "hung":
+                editor.type(" ", "M-\\")
+                editor.see("Foretype: Waiting")
+                editor.wait(lambda: "hang = " in editor.records("prefix"), "the server to hang")
+            else:
+                os.kill(pid, signal.SIGKILL if fault == "killed" else signal.SIGSTOP)
+            if fault != "killed":
+                editor.type("F5")
+            editor.see("The server stopped")
+            editor.see_no("Waiting")
+        editor.see_no("The server stopped")
+        editor.type("Enter", "total = ")
         editor.see("total = price * count")
+        assert editor.records("pid")[-1] != pid

@@ -33,6 +33,31 @@ class Terminal:
         finally:
             self.tmux("kill-server")
 
+    @contextmanager
+    def no_new_server(self):
+        (hold := self.folder / "hold").touch()
+        try:
+            yield
+        finally:
+            hold.unlink()
+
+    @contextmanager
+    def rows(self, count):
+        self.tmux("resize-window", "-y", str(count))
+        try:
+            yield
+        finally:
+            self.tmux("resize-window", "-y", "20")
+
+    @contextmanager
+    def setting(self, line):
+        before = self.user.settings.read_text()
+        self.user.settings.write_text(f"{before}{line}\n")
+        try:
+            yield
+        finally:
+            self.user.settings.write_text(before)
+
     def type(self, *keys):
         """Each is tmux's name for a key, or else text."""
         self.tmux("send-keys", "--", *keys)

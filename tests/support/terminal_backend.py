@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -11,12 +12,15 @@ from foretype_lsp.cli import backends
 from support.scripted import ScriptedBackend
 
 FOLDER = Path(os.environ["SCRIPT_FOLDER"])
+TALL = ("a = 1", "b = f(a)", "c = [b]", "del a", "e = c * 2", "print(e)", "g += 7", "return g")
 # By the end of the prefix. Each request there gets the next text, and the last one repeats.
 ANSWERS = {
     "total = ": ["price * count"],
     "pick = ": ["first", "second"],
     "slow = ": ["late"],
     "def area():": ["\n    side = 2\n    return side\n"],
+    "def tall():": ["".join(f"\n    {it}" for it in TALL) + "\n"],
+    "if tabs:": ["\n\t\tone = 1\n\t\treturn one\n"],
     "é = ": ["'naïve 名'"],
     "self.hei": ["ght = height"],
 }
@@ -35,7 +39,14 @@ class Backend(ScriptedBackend):
     async def generate(self, request):
         yield Started(prompt_tokens=7, reused_tokens=3)
         if request.max_tokens:
-            self._note(prefix=request.prefix)
+            self._note(prefix=request.prefix, suffix=request.suffix)
+            if request.prefix.endswith("hang = "):
+                time.sleep(600)  # the whole server, which still counts as running
+            if request.prefix.endswith("never = "):
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    self._note(cancelled=request.prefix)
             while request.prefix.endswith("slow = ") and not (FOLDER / "go").exists():
                 await asyncio.sleep(0.01)
             for end, texts in ANSWERS.items():
@@ -45,4 +56,6 @@ class Backend(ScriptedBackend):
         yield Finished("end")
 
 
+while (FOLDER / "hold").exists():  # a test is looking at the editor without a server
+    time.sleep(0.01)
 backends.for_editor = Backend

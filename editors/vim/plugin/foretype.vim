@@ -11,8 +11,12 @@ const KEYS = {accept: ['<Tab>'], word: ['<M-Right>'], line: ['<M-Down>'], dismis
   next: ['<M-]>', '<F36>', '<C-G>]'], previous: ['<M-[>', '<C-G>['],
   suggest: ['<M-Bslash>', '<F35>', '<C-G><Bslash>']}
 const PARTS = {accept: '\_.*', word: '^[ \t\n]*\%(\k\+\|\%(\k\@![^ \t\n]\)*\)', line: '^[ \t\n]*[^\n]*'}
+const [TICK_MS, SILENT_TICKS, STARTING_TICKS] = [3000, 5, 20]
 
 var server: job
+var has_started = false
+var pulse = 0 # the timer
+var patience = 0 # ticks that the server may still miss
 var is_due = true # to be started
 var pause = 1 # seconds from the server's next exit to its next start
 var status: dict<any> = {state: 'loading', message: 'Starting.'}
@@ -30,39 +34,76 @@ def Say(text: string)
   note = popup_create('Foretype: ' .. text, {line: 'cursor+1', col: 'cursor'})
 enddef
 
+def Unsay(text: string)
+  if getbufline(winbufnr(note), 1) == ['Foretype: ' .. text]
+    popup_close(note)
+  endif
+  if range(1, 9)->mapnew((_, it) => screenstring(&lines - &cmdheight + 1, it))->join('') == 'Foretype:'
+    echo ''
+  endif
+enddef
+
 def Send(method: string, params: dict<any>, options = {}): number
   return job_status(server) != 'run' || ch_status(server) != 'open' ? 0
     : ch_sendexpr(server, {method: method, params: params}, options)->get('id', 0)
 enddef
 
 def IsReady(): bool
-  return status.state == 'ready' || status.state == 'off'
+  return has_key(status, 'info') # also in the state 'error', if only a setting is bad
 enddef
 
 def SetStatus(new: dict<any>)
   const [was_ready, old] = [IsReady(), status]
   status = new
+  if old.state != 'ready' && new.message != old.message
+    Unsay(old.message)
+  endif
+  if IsReady() && !was_ready && empty(offer)
+    place = []
+    Follow()
+  endif
   if new.state == 'error' && new.message != old.message
     echohl WarningMsg | echomsg 'Foretype: ' .. new.message | echohl None
     if mode() == 'i' # where the mode's name covers a message
       Say(new.message)
     endif
-  elseif IsReady() && !was_ready && empty(offer)
-    place = []
-    Follow()
   endif
 enddef
 
 def Stopped(since: number)
-  pause = localtime() - since > 60 ? 1 : pause
+  timer_stop(pulse)
+  if empty(offer)
+    Drop()
+  endif
+  pause = has_started && localtime() - since > 60 ? 1 : pause
   [documents, roots, request] = [{}, [], 0]
   timer_start(pause * 1000, (_) => Start())
   pause = min([60, 2 * pause])
   SetStatus({state: 'error', message: 'The server stopped; run `foretype doctor`.'})
 enddef
 
+def Heard()
+  [has_started, patience] = [true, SILENT_TICKS]
+enddef
+
+# Kills a server that no longer answers. Ticks are counted, and each sets the next,
+# so that neither a machine's sleep nor a busy editor is silence.
+def Tick(timer: number)
+  timer_stop(timer)
+  patience -= 1
+  if patience < 0
+    job_stop(server, 'kill')
+    return
+  endif
+  pulse = timer_start(TICK_MS, Tick)
+  if has_started
+    Send('foretype/usage', {}, {callback: (_, _) => Heard()})
+  endif
+enddef
+
 def Start()
-  is_due = false
+  [is_due, has_started, patience] = [false, false, STARTING_TICKS]
+  pulse = timer_start(TICK_MS, Tick)
   const since = localtime()
   try
     const command = get(g:, 'foretype_command', []) ?? json_decode(join(readfile(INSTALLATION))).command
@@ -81,7 +122,10 @@ def Start()
   const capabilities = {general: {positionEncodings: ['utf-32']},
     textDocument: {inlineCompletion: {}}, experimental: {fileStatus: true}}
   Send('initialize', {processId: null, rootUri: null, clientInfo: {name: 'Vim'}, capabilities: capabilities},
-    {callback: (_, _) => Send('initialized', {})})
+    {callback: (_, _) => {
+      Heard()
+      Send('initialized', {})
+    }})
 enddef
 
 def IsOrdinary(): bool
@@ -113,6 +157,7 @@ enddef
 def Sync(): dict<any>
   const [buffer, uri, row] = [string(bufnr()), Uri(expand('%:p')), line('.') - 1]
   var [old, lines] = [get(documents, buffer, {}), getline(1, '$')]
+  const ending = &endofline ? "\n" : ''
   if get(old, 'uri', '') != uri || old.language != &filetype
     Tell('didClose', buffer)
     var root = expand('%:p:h')
@@ -123,13 +168,13 @@ def Sync(): dict<any>
       add(roots, root)
       Send('workspace/didChangeWorkspaceFolders', {event: {added: [{uri: Uri(root), name: root}], removed: []}})
     endif
-    Send('textDocument/didOpen', {textDocument: {uri: uri, languageId: &filetype, version: 0, text: Text(lines) .. "\n"}})
+    Send('textDocument/didOpen', {textDocument: {uri: uri, languageId: &filetype, version: 0, text: Text(lines) .. ending}})
   elseif old.lines != lines
     const range = {start: {line: row, character: 0}, end: {line: row, character: 9999999}}
     const is_one_line = slice(old.lines, 0, row) + [lines[row]] + old.lines[row + 1 :] == lines
       && len(old.lines) == len(lines)
     Send('textDocument/didChange', {textDocument: {uri: uri, version: b:changedtick},
-      contentChanges: [is_one_line ? {range: range, text: Text([lines[row]])} : {text: Text(lines) .. "\n"}]})
+      contentChanges: [is_one_line ? {range: range, text: Text([lines[row]])} : {text: Text(lines) .. ending}]})
   endif
   documents[buffer] = {uri: uri, language: &filetype, lines: lines}
   return {textDocument: {uri: uri}, position: {line: row, character: strchars(Halves()[0])}}
@@ -179,7 +224,7 @@ def Erase(buffer = drawn_in)
   endif
 enddef
 
-# Keys are borrowed only while a suggestion shows, so at other times the user's own are untouched.
+# Keys are borrowed only while a suggestion shows or is awaited, so at other times the user's own are untouched.
 def Drop()
   Erase()
   popup_close(note)
@@ -195,10 +240,25 @@ def Drop()
   [offer, borrowed, request, drawn_in] = [{}, [], 0, 0]
 enddef
 
+def Borrow(actions: list<string>)
+  drawn_in = bufnr()
+  for action in actions
+    for key in Keys(action)
+      add(borrowed, [key, maparg(key, 'i', false, true)])
+      Map('<buffer>', key, action)
+    endfor
+  endfor
+enddef
+
 def Show(texts: list<string>, choice: number)
   Drop()
-  [offer, drawn_in] = [{around: Around(), texts: texts, choice: choice}, bufnr()]
-  for [index, line] in split(texts[choice], "\n", true)->items()
+  offer = {around: Around(), texts: texts, choice: choice}
+  var lines = split(texts[choice], "\n", true)
+  const room = max([1, winheight(0) - (&wrap ? virtcol('$') / winwidth(0) : 0)])
+  if len(lines) > room
+    lines = slice(lines, 0, room - 1) + [$'{lines[room - 1]} [+{len(lines) - room} more]']
+  endif
+  for [index, line] in items(lines)
     const text = substitute(line, "\t", repeat(' ', &tabstop), 'g')
     if index > 0
       prop_add(line('.'), 0, {type: 'foretype', text: text ?? ' ', text_align: 'below'})
@@ -206,12 +266,7 @@ def Show(texts: list<string>, choice: number)
       prop_add(line('.'), col('.'), {type: 'foretype', text: text})
     endif
   endfor
-  for action in keys(KEYS)->filter((_, it) => it != 'suggest')
-    for key in Keys(action)
-      add(borrowed, [key, maparg(key, 'i', false, true)])
-      Map('<buffer>', key, action)
-    endfor
-  endfor
+  Borrow(keys(KEYS)->filter((_, it) => it != 'suggest'))
 enddef
 
 def Ask(by_hand: bool, shown: list<string> = [])
@@ -225,6 +280,7 @@ def Ask(by_hand: bool, shown: list<string> = [])
   request = Send(empty(shown) ? 'textDocument/inlineCompletion' : 'foretype/alternative', params,
     {callback: (_, reply) => Answered(reply, by_hand, shown)})
   if by_hand
+    Borrow(empty(borrowed) ? ['dismiss'] : [])
     Say('Waiting for the model...')
   endif
 enddef
@@ -240,6 +296,7 @@ def Answered(reply: dict<any>, by_hand: bool, shown: list<string>)
     Show(shown, 0)
     Say('There is no other suggestion.')
   elseif by_hand
+    Drop()
     Say(get(status, 'reason', status.state == 'ready' ? 'There is no suggestion here.' : status.message))
   endif
 enddef
@@ -275,13 +332,13 @@ def Act(action: string, key: string)
     else
       Say('There are no suggestions in this buffer or state.')
     endif
+  elseif action == 'dismiss' && !empty(borrowed)
+    Drop()
   elseif empty(offer)
     if maparg(key, 'i') =~ '>Act("' # left behind, and would come here again
       Unmap('<buffer>', key)
     endif
     feedkeys(eval('"' .. escape(key, '"\<') .. '"'), 'im')
-  elseif action == 'dismiss'
-    Drop()
   elseif action == 'next' && offer.choice + 1 == len(offer.texts)
     Ask(true, offer.texts)
   elseif action == 'next' || action == 'previous'
