@@ -20,7 +20,7 @@ endif
 
 export PATH := $(abspath $(BIN)):$(abspath .tools/bin):$(PATH)
 
-.PHONY: demo quick test lint tools wheel
+.PHONY: demo quick soak test lint tools wheel
 
 demo: $(INSTALLED)
 	$(BIN)/python -m foretype_instruments.demo
@@ -32,6 +32,12 @@ quick: lint
 # Many tests wait on other programs. A file stays in one process, so its fixtures are built once.
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# Seeded edits and faults through the real server and worker. `make test` runs a short one.
+REQUESTS ?= 1000000
+SEED ?= 1
+soak: $(INSTALLED)
+	PYTHONPATH="tests$${PYTHONPATH:+:$$PYTHONPATH}" $(BIN)/python -m soak --requests $(REQUESTS) --seed $(SEED)
 
 lint: $(INSTALLED) $(NODE_MODULES)
 	$(BIN)/ruff check
