@@ -180,8 +180,9 @@ class Window:
         return self.page.evaluate("statuses")
 
     def pick(self, label):
-        rows = self.page.locator(".quick-input-list .monaco-list-row")
-        rows.filter(has=self.page.get_by_text(label, exact=True)).first.click()
+        # By the whole label: the part of a longer one that matches has an element of its own.
+        whole = re.compile(f"^{re.escape(label)}$")
+        self.page.locator(".quick-input-list .label-name", has_text=whole).first.click()
 
     def command(self, title):
         self.press("F1")

@@ -134,13 +134,16 @@ export class Suggestions {
     if (fits && known?.offers.length) return this.offer(known);
     this.forget();
     this.place = asked;
-    const cancelling = token.onCancellationRequested(() => asked.work.cancel());
     const answer = this.ask(asked);
-    const isHurried =
-      context.triggerKind === InlineCompletionTriggerKind.Automatic && popupWaits(document);
-    await (isHurried ? Promise.race([answer, sleep(POPUP_PATIENCE_MS)]) : answer);
-    cancelling.dispose(); // VS Code cancels the token of a request that is answered, too
-    if (asked.asking) void answer.then(() => this.showLate(asked));
+    if (context.triggerKind === InlineCompletionTriggerKind.Automatic && popupWaits(document)) {
+      // The request runs on, until an edit or a move ends it.
+      await Promise.race([answer, sleep(POPUP_PATIENCE_MS)]);
+      if (asked.asking) void answer.then(() => this.showLate(asked));
+    } else {
+      const cancelling = token.onCancellationRequested(() => asked.work.cancel());
+      await answer;
+      cancelling.dispose(); // VS Code cancels the token of a request that is answered, too
+    }
     return this.offer(asked);
   }
 
