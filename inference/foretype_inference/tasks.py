@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 FIRST_DELAY, LONGEST_DELAY = 0.5, 30.0
+STEADY_SECONDS = 60.0  # work that ran this long starts again from the first delay
 
 _running: set[asyncio.Task[Any]] = set()  # the loop itself holds tasks only weakly
 # An editor that asks right after an edit should find the model free, and a reply goes out first.
@@ -52,10 +54,13 @@ def keep_running(
     async def supervise() -> None:
         delay = FIRST_DELAY
         while True:
+            start = time.monotonic()
             try:
                 return await work()
             except Exception as error:
                 on_failure(explain(error))
+            if time.monotonic() - start > STEADY_SECONDS:
+                delay = FIRST_DELAY
             await asyncio.sleep(delay)
             delay = min(2 * delay, LONGEST_DELAY)
 

@@ -1,6 +1,6 @@
 """The indexer: a process of low priority, so that no key waits for it.
 
-It reads one `Order` as JSON on each line of stdin, and writes a `IndexStatus` on each line of stdout.
+It reads one `Order` as JSON on each line of stdin, and writes an `IndexStatus` likewise to stdout.
 """
 
 import contextlib

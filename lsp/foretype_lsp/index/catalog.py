@@ -44,11 +44,9 @@ class Catalog:
         query = "SELECT 1 FROM files WHERE NOT EXISTS (SELECT 1 FROM files WHERE tries < 2) LIMIT 1"
         return 0 < len(self._files) == len(self._each(lambda _, store: store.sql(query)))
 
-    def definers(self, name: str, owner: str = "") -> list[Path]:
-        """The files that define a name at their top, or as a member of a type."""
-        return self._paths(
-            "JOIN definitions ON file = id WHERE definitions.name = ? AND owner = ?", name, owner
-        )
+    def definers(self, name: str) -> list[Path]:
+        """The files that define a name at their top."""
+        return self._paths("JOIN definitions ON file = id WHERE definitions.name = ?", name)
 
     def ending_in(self, path: str) -> list[Path]:
         *folders, name = path.split("/")

@@ -18,6 +18,7 @@ from foretype_lsp.privacy.disk import real_path
 
 VERSION = 1  # in the file's name, so that two releases do not fight over one file
 UNUSED_DAYS = 30
+OF_A_LINE, OF_A_FILE = 1, 2  # kinds of traces
 _MERGED_PAGES = 500
 _PROJECT_MARKS = (
     ".git",
@@ -89,14 +90,18 @@ def is_damage(error: sqlite3.Error | ValueError) -> bool:
     return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def note_traces(db: sqlite3.Connection) -> None:
-    """In the transaction that removes a file. FTS5 keeps its words until it merges them away."""
-    db.execute("PRAGMA user_version = 1")
+def note_traces(db: sqlite3.Connection, kind: int = OF_A_FILE) -> None:
+    """In the transaction that removes text. FTS5 keeps its words until it merges them away."""
+    db.execute(f"PRAGMA user_version = {max(kind, _traces(db))}")
 
 
-def remove_traces(db: sqlite3.Connection) -> Iterator[None]:
-    """In short steps."""
-    if not db.execute("PRAGMA user_version").fetchone()[0]:
+def _traces(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def remove_traces(db: sqlite3.Connection, least: int) -> Iterator[None]:
+    """In short steps, if there are any of that kind or a graver one."""
+    if _traces(db) < least:
         return
     pages, is_done = -_MERGED_PAGES, False  # a negative number begins a merge of everything
     while not is_done:

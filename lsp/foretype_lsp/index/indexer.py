@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+import psutil
+
 from foretype_inference.api import ForetypeError
 
 SIGN_OF_LIFE_SECONDS = 5.0
@@ -77,7 +79,7 @@ class Indexer:
         )
         assert process.stdin, "it is a pipe"
         assert process.stdout, "it is a pipe"
-        sending = asyncio.create_task(self._send(process.stdin))
+        sending = asyncio.create_task(self._send(process.stdin, process.pid))
         try:
             async for line in process.stdout:
                 self._on_report(IndexStatus(**json.loads(line)))
@@ -90,11 +92,22 @@ class Indexer:
                 process.kill()
             await asyncio.gather(sending, process.wait(), return_exceptions=True)
 
-    async def _send(self, pipe: asyncio.StreamWriter) -> None:
+    async def _send(self, pipe: asyncio.StreamWriter, pid: int) -> None:
         while order := self._wanted():
             self._news.clear()
             order, self._saved = replace(order, saved=list(self._saved)), {}
             pipe.write(json.dumps(asdict(order)).encode() + b"\n")
             await pipe.drain()
             await self._news.wait()
+            await _end_if_frozen(pid)
         pipe.close()  # which ends the process
+
+
+async def _end_if_frozen(pid: int) -> None:
+    """It is looked at twice, since a suspended editor's processes wake one by one."""
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_STOPPED:
+            await asyncio.sleep(1)
+            if process.status() == psutil.STATUS_STOPPED:
+                process.kill()

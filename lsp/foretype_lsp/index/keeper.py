@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foretype_lsp.index.database import (
+    OF_A_FILE,
+    OF_A_LINE,
     database_of,
     discard,
     everyones_patterns,
@@ -34,6 +36,8 @@ _MOST_TRIES = 3  # a file that ends the process so often is left out
 _NOT_OWN_CODE = re.compile(r"\.(?!github$).*|node_modules|site-packages|__pycache__")
 _GENERATED = re.compile(r".*(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.sum|\.ipynb|\.svg)")
 
+ERASING_SECONDS = 600  # for the words of removed lines, since erasing rewrites the whole index
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -57,6 +61,7 @@ class Keeper:
         self._disk = Disk([folder], TextGate())
         self._changes = 0
         self._is_partial = False
+        self._next_erasing = 0.0
 
     def update(self, patterns: tuple[str, ...], saved: list[Path]) -> Steps:
         """Work in short steps. What is put in `saved` meanwhile is read next."""
@@ -88,7 +93,10 @@ class Keeper:
             unread -= len(batch)
             yield Progress(files, max(unread, 1), self._changes, self._is_partial)
         yield Progress(files, 0, self._changes, self._is_partial)
-        yield from remove_traces(db)
+        is_due = time.monotonic() >= self._next_erasing
+        yield from remove_traces(db, OF_A_LINE if is_due else OF_A_FILE)
+        if is_due:
+            self._next_erasing = time.monotonic() + ERASING_SECONDS
 
     def _walk(self, db: sqlite3.Connection, is_judged: bool) -> Steps:
         """Queue what is new or changed, and remove what is gone. It holds one folder at a time."""
@@ -189,8 +197,8 @@ class Keeper:
                 # Another keeper may have removed it, or seen a newer one.
                 done = "UPDATE files SET tries = NULL WHERE id = ? AND stamp = ?"
                 is_due = db.execute(done, (file, stamp)).rowcount
-                if is_due and IndexStore(db).put(file, entry) and not entry.passages:
-                    note_traces(db)
+                if is_due and IndexStore(db).put(file, entry):
+                    note_traces(db, OF_A_LINE if entry.passages else OF_A_FILE)
         self._changes += len(batch)
 
 

@@ -18,9 +18,8 @@ CREATE TABLE IF NOT EXISTS files (
 CREATE INDEX IF NOT EXISTS files_by_name ON files (name);
 CREATE INDEX IF NOT EXISTS files_to_read ON files (tries) WHERE tries IS NOT NULL;
 CREATE TABLE IF NOT EXISTS definitions (
-    file INTEGER NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL, is_exported INTEGER NOT NULL,
-    PRIMARY KEY (file, owner, name)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name, owner);
+    file INTEGER NOT NULL, name TEXT NOT NULL, PRIMARY KEY (file, name)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name);
 CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5 (text, tokenize = "ascii tokenchars '_$'");
 CREATE TABLE IF NOT EXISTS editors (process TEXT PRIMARY KEY, patterns TEXT NOT NULL);
 """
@@ -33,16 +32,12 @@ class FileEntry:
     """What is stored of one file."""
 
     passages: list[str]
-    definitions: set[tuple[str, str, bool]]  # the owner, the name, and whether it is exported
+    definitions: set[str]  # the names at its top
 
     @classmethod
     def of(cls, outline: Outline) -> "FileEntry":
-        found = set()
-        for it in outline.top.inner:
-            if it.name and it.kind != "extension":
-                found.add((it.owner, it.name, it.is_exported))
-            if it.kind in ("type", "extension"):
-                found.update((it.name, member.name, False) for member in it.inner if member.name)
+        top = (it for it in outline.top.inner if not it.owner and it.kind != "extension")
+        found = {it.name for it in top if it.name}
         return cls(list(passages_of(outline.lines)), found)
 
 
@@ -71,8 +66,8 @@ class IndexStore:
         new = zip(free, (text for text in wanted if text not in held), strict=False)
         self._many("INSERT INTO passages (rowid, text) VALUES (?, ?)", new)
         self.sql("DELETE FROM definitions WHERE file = ?", (file,))
-        rows = ((file, *it) for it in entry.definitions)
-        self._many("INSERT OR IGNORE INTO definitions VALUES (?, ?, ?, ?)", rows)
+        rows = ((file, name) for name in entry.definitions)
+        self._many("INSERT OR IGNORE INTO definitions VALUES (?, ?)", rows)
         return bool(gone)
 
     def remove(self, file: int) -> None:

@@ -9,8 +9,8 @@ from foretype_lsp.privacy.named import LINES_ABOVE, Span, is_named_by, lone_valu
 from foretype_lsp.privacy.shapes import secrets_in
 
 MASK = "*"
-_MOST_CLEAN = 400_000
-_MOST_AHEAD = 4_000_000  # characters
+_MOST_CLEAN = 75_000  # about 5 MB
+_MOST_AHEAD = 2_500_000  # characters, whose lines fit among those
 _BASE64 = "[A-Za-z0-9+/=]"
 # What code puts between the lines of a key.
 _GLUE = r"""(?:\\+[rn]?|[\s"'`,#;>.]|\+(?=[\s"'])|//\ |\*\ |\bb(?=["']))*+"""

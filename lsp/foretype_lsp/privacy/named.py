@@ -24,6 +24,16 @@ _NAMES_A_PASSWORD = re.compile(
     ) \s*+[a-z@]?[\\"'`{{]*$""",
     re.VERBOSE,
 )
+# Plain words are a password only as the whole literal that is given to a password's own name.
+_GIVEN_TO_A_PASSWORD = re.compile(
+    r"""(?<!\?\ ["']) (?:pass(?:word|wd|phrase)|(?<=_)pwd) ["'\]]{0,2} (?:\ ?:\ ?\w{1,16})?
+    \ {0,32} (?::?=>?|:) \ {0,32} b?(["']) (?P<value>(?:(?!\1)[^\\]){6,128}+) \1""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# A label, a message, a field's name or a rule: code about passwords is full of those.
+_ABOUT_A_PASSWORD = re.compile(
+    r"(?i:pass|pwd|^string$|^required|^hidden$)|^[A-Z].* |[.:!?] ?$|[|{]"
+)
 # Drivers and commands that take a password with no name.
 _IN_COMMAND = re.compile(
     r"""(?: \s(?:-u|--user)[\ =]["']?[^\s:]{1,64}: | jdbc:oracle:\w+:\w+/
@@ -63,6 +73,9 @@ def named_values(line: str) -> Iterator[Span]:
                 yield found.span("value")
     if not _NAME.search(line.lower()):
         return
+    for found in _GIVEN_TO_A_PASSWORD.finditer(line):
+        if not (is_stand_in(found["value"]) or _ABOUT_A_PASSWORD.search(found["value"])):
+            yield found.span("value")
     for pattern, group in ((_QUOTED, 2), (_BARE, 1), (_TO_THE_END, 1)):
         for start, end in (found.span(group) for found in pattern.finditer(line)):
             before = line[max(0, start - _NAME_REACH) : start].lower()

@@ -21,6 +21,7 @@ _NAME = re.compile(
     | \.\w*_history | env\.(?:dev|prod|stag|test|local)[a-z]* | .+\.env\.(?:json|ya?ml)
     | kubeconfig(?:[-_][\w-]*)?(?:\.ya?ml)? | (?:\.(?:npmrc|netrc|pypirc)|credentials)[-_][\w-]*
     | pgpass\.conf | \.pg_service\.conf | \.?vault[-_]pass(?:word)? | htpasswd | token\.json
+    | auth\.json
     | key(?:store)?\.properties
     | (?:.*[-_.\ ])? (?:passwords?|(?:api|access|private)[-_]?keys?) \.(?:json|ya?ml|csv|txt)
     """,

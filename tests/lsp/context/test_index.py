@@ -65,7 +65,7 @@ def test_what_may_not_lend_never_enters(tree):
         assert not any(it.stat().st_mode & 0o077 for it in (tree.indexes, *tree.indexes.iterdir()))
 
 
-@pytest.mark.parametrize("fate", ["secret", "ignored", "deleted", "a key"])
+@pytest.mark.parametrize("fate", ["edited", "secret", "ignored", "deleted", "a key"])
 def test_a_file_leaves_no_trace(tree, fate):
     tree.write({"lib/b.py": LINE, "c.py": "kept = 1\n"})
     tree.index()
@@ -74,6 +74,7 @@ def test_a_file_leaves_no_trace(tree, fate):
         shutil.rmtree(tree.root / "lib")
     tree.write({".gitignore": "lib/"} if fate == "ignored" else {})
     tree.write({"lib/b.py": "-----BEGIN RSA PRIVATE KEY-----\n"} if fate == "a key" else {})
+    tree.write({"lib/b.py": "other = 2\n"} if fate == "edited" else {})
     tree.write({"d.py": "new = 1\n"})
     patterns = ("b.py",) * (fate == "secret")
     keeper.build([tree.root], patterns, tree.indexes, seconds=0)  # a run that is cut short
@@ -238,6 +239,18 @@ async def test_a_killed_indexer_comes_back_and_none_outlives_the_server(served):
         server.kill()
         await editor.process.wait()
     await until(lambda: has_ended(indexer))
+
+
+async def test_a_frozen_indexer_is_replaced(served):
+    async with editing(served) as editor:
+        await index_is(editor, "ready")
+        [indexer] = psutil.Process(editor.process.pid).children()
+        indexer.suspend()
+        await until(lambda: indexer.status() == psutil.STATUS_STOPPED)
+        served.write({"b.py": LINE})
+        editor.open("untitled:1", "x = ")
+        await until(lambda: homes(served))
+        assert has_ended(indexer)
 
 
 def has_ended(process):
