@@ -1,10 +1,12 @@
-"""Reads files that a user or a repository supplies, in bounded time and memory."""
+"""Reads what a user or a repository supplies in bounded time and memory, and writes atomically."""
 
 import codecs
 import os
 import re
+import shutil
 import stat
 import tomllib
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,22 @@ def read_bytes(file: Path, limit: int) -> bytes:
         if size > limit:
             raise ForetypeError(f"{file} is larger than the limit of {limit / 2**20:g} MiB.")
         return stream.read(limit if size == 0 else size)  # some systems' files claim no size
+
+
+def write_whole(file: Path, data: bytes) -> None:
+    """No reader ever sees half of it. A file that was there keeps its permissions."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    new = file.with_suffix(f".{uuid.uuid4().hex}.partial")
+    try:
+        with new.open("xb") as stream:
+            if file.exists():
+                shutil.copymode(file, new)
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        new.replace(file)
+    finally:
+        new.unlink(missing_ok=True)
 
 
 def read_toml(file: Path, role: str) -> dict[str, Any]:

@@ -3,16 +3,14 @@
 import codecs
 import errno
 import os
-import shutil
 import tomllib
-import uuid
 from pathlib import Path
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from foretype_inference.api import ForetypeError
-from foretype_inference.user_files import read_toml
+from foretype_inference.user_files import read_toml, write_whole
 
 
 def write_setting(file: Path, key: str, value: str) -> None:
@@ -24,7 +22,9 @@ def write_setting(file: Path, key: str, value: str) -> None:
         if target.exists():
             read_toml(file, "settings")  # raises as a start would
             old = target.read_bytes()
-        _replace(target, _edited(old, key, value))
+            if not os.access(target, os.W_OK):  # a rename would not ask
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        write_whole(target, _edited(old, key, value))
     except OSError as error:
         raise ForetypeError(f"Cannot write the settings file {file}: {error.strerror}.") from error
     except (TOMLKitError, ValueError) as error:
@@ -46,21 +46,3 @@ def _edited(data: bytes, key: str, value: str) -> bytes:
     if tomllib.loads(text) != expected:
         raise ValueError("the edit would change another value")
     return mark + text.encode()
-
-
-def _replace(target: Path, data: bytes) -> None:
-    """A server that follows the file never sees half of it."""
-    if target.exists() and not os.access(target, os.W_OK):  # a rename would not ask
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    new = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
-        with new.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, new)
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        new.replace(target)
-    finally:
-        new.unlink(missing_ok=True)

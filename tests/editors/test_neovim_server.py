@@ -6,6 +6,7 @@ import sys
 import psutil
 import pytest
 
+from foretype_inference.folders import cache_folder
 from support.neovim import PLUGIN, SCRIPTED, running_editor
 
 
@@ -257,11 +258,16 @@ def test_the_status_follows_the_buffer_and_a_snooze(editor):
         assert editor.status()["state"] == state
     editor.command("Foretype snooze 5")
     editor.wait_for(lambda: "Snoozed until" in str(editor.messages()))
+    saved = cache_folder() / "snooze"
+    editor.wait_for(lambda: saved.exists() and str(editor.nvim.funcs.getpid()) in saved.read_text())
+    psutil.Process(editor.nvim.funcs.getpid()).children()[0].kill()
+    editor.wait_for(lambda: len(editor.records("made")), 2)
+    editor.wait_for_state("off")
     editor.type("ox = ")
     editor.wait_for(lambda: "Snoozed" in editor.status().get("reason", ""))
     editor.command("Foretype snooze 0")
     editor.wait_for(editor.ghost, "answer()")
-    assert len(editor.records("request")) == len(editor.records("made")) == 1
+    assert len(editor.records("request")) == 1
 
 
 def test_an_empty_answer_that_crosses_the_news_of_a_loaded_model_is_asked_again(editor):

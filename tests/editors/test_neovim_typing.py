@@ -309,8 +309,11 @@ def test_by_hand_shows_that_it_waits_and_why_nothing_came(editor):
         lambda: editor.lua("return require('foretype').statusline()"), "Foretype waiting"
     )
     assert editor.screen(2)[1] == "HANG  waiting…"
-    editor.type(" FAIL")
+    editor.type("<C-]>")
     assert editor.note() == ""
+    editor.wait_for(lambda: editor.status().get("waiting"), None)
+    editor.type("<M-\\> FAIL")
+    editor.wait_for(editor.note, "")
     editor.type("<M-\\>")
     editor.wait_for(editor.note, "There is too little memory.")
     editor.type("<Left>")

@@ -5,7 +5,7 @@ import pytest_asyncio
 from pygls.exceptions import JsonRpcInvalidParams, JsonRpcRequestCancelled
 
 from foretype_instruments.client import CAPABILITIES
-from foretype_lsp.server.workspace import MAX_DOCUMENT_CHARACTERS
+from foretype_lsp.server.document import MAX_DOCUMENT_CHARACTERS
 from support.lsp_client import ANSWER, ScriptedEditor, until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

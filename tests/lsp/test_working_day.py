@@ -4,12 +4,20 @@ import asyncio
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
+from foretype_inference.api import Piece
 from foretype_instruments.client import CAPABILITIES
+from foretype_lsp.completion.alternatives import is_alike
+from foretype_lsp.completion.completer import Completer
+from foretype_lsp.completion.cursor import Cursor
+from foretype_lsp.server.quiet import Quiet
+from foretype_lsp.settings import Settings
 from support.lsp_client import ANSWER, ScriptedEditor, until
+from support.scripted import ScriptedBackend
 
 URI = "file:///p/a.py"
 OURS = {**CAPABILITIES, "experimental": {"fileStatus": True}}
@@ -53,6 +61,7 @@ async def test_up_to_three_different_suggestions_and_only_when_asked(editor):
         assert shown == [ANSWER, "second()", "third()"]
         assert [it["prefix"] for it in editor.backend("request")] == ["x = "] * 3
         assert "no other" in editor.statuses[-1]["reason"]
+        assert await editor.alternative(URI, (0, 4), [ANSWER]) == "second()"  # as the first time
         editor.edit(URI, "se", (0, 4))
         assert await editor.suggestion(URI, (0, 6)) == "cond()"
         assert len(editor.backend("request")) == 3
@@ -77,6 +86,7 @@ async def test_by_hand_only_and_snooze_leave_asking_by_hand_and_load_nothing(edi
         editor.open(URI, "x = \ny = ")
         push(editor, automatic=False)
         await until(lambda: "only when you ask" in editor.statuses[-1]["message"])
+        assert (editor.statuses[-1]["automatic"], editor.statuses[-1]["snoozed"]) == (False, False)
         assert await editor.suggestion(URI, (0, 4)) == ""
         assert editor.backend("request") == []
         assert await editor.suggestion(URI, (0, 4), invoked=True) == ANSWER
@@ -98,8 +108,6 @@ async def test_by_hand_only_and_snooze_leave_asking_by_hand_and_load_nothing(edi
 
 
 async def test_a_snooze_ends_by_itself():
-    from foretype_lsp.server.quiet import Quiet
-
     heard = []
     quiet = Quiet(lambda: heard.append(bool(quiet.snoozed)))
     quiet.snooze(0.002)
@@ -140,7 +148,7 @@ async def test_the_status_is_about_the_file_in_front_of_the_user(editor):
         assert len(editor.backend("made")) == 1
 
 
-@pytest.mark.parametrize("ending", ["cancel", "edit"])
+@pytest.mark.parametrize("ending", ["cancel", "edit", "leave"])
 async def test_a_request_by_hand_shows_that_it_waits(editor, ending):
     async with editor.serving(capabilities=OURS):
         await editor.ready()
@@ -150,7 +158,10 @@ async def test_a_request_by_hand_shows_that_it_waits(editor, ending):
         await until(lambda: editor.statuses[-1].get("waiting"))
         if ending == "cancel":
             editor.protocol.notify("$/cancelRequest", {"id": "mine"})
+        elif ending == "edit":
+            editor.edit(URI, "x", (0, 0))
         else:
+            assert "waiting" not in await status_of(editor, "file:///p/b.py")
             editor.edit(URI, "x", (0, 0))
         await asyncio.gather(asked, return_exceptions=True)
         assert "waiting" not in await status_of(editor, URI)
@@ -172,11 +183,6 @@ async def test_a_request_by_hand_shows_that_it_waits(editor, ending):
     ],
 )
 async def test_off_in_comments_or_strings(name, marked, kind):
-    from foretype_lsp.completion.completer import Completer
-    from foretype_lsp.completion.cursor import Cursor
-    from foretype_lsp.settings import Settings
-    from support.scripted import ScriptedBackend
-
     for off in ("comments", "strings"):
         for invoked in (False, True):
             backend = ScriptedBackend(["end"])
@@ -201,6 +207,38 @@ async def test_a_bad_value_at_the_start_is_named_and_the_others_load(editor):
         push(editor, tokenBudget=64)
         await editor.status("ready")
         assert [made["threads"] for made in editor.backend("made")] == [1]
+
+
+async def test_a_wrong_model_is_not_started_again_by_other_settings(editor):
+    async with editor.serving("--model=broken"):
+        await editor.status("error")
+        told = len(editor.statuses)
+        push(editor, automatic=False, threshold="high")
+        await until(lambda: "threshold" in editor.statuses[-1]["message"])
+        assert {status["state"] for status in editor.statuses[told:]} == {"error"}
+        assert len(editor.backend("made")) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "is_same"),
+    [("F('a', b)", True), ("f", True), ('f("a", b) + 1', False), ('f("a", c)', False)],
+)
+def test_what_counts_as_another_suggestion(text, is_same):
+    assert is_alike(text, 'f("a",b)') == is_same
+
+
+async def test_a_far_fetched_branch_is_no_alternative():
+    class Doubting(ScriptedBackend):
+        async def generate(self, request):
+            async for event in super().generate(request):
+                is_branch = isinstance(event, Piece) and request.avoid
+                yield replace(event, logprob=self.branch) if is_branch else event
+
+    for logprob, expected in [(-3.0, "second()"), (-6.0, "")]:
+        backend, cursor = Doubting(["answer()\n"]), Cursor("x = ", 4, "a.py")
+        backend.branch, completer = logprob, Completer(backend, Settings())
+        first = await completer.complete(cursor)
+        assert (await completer.alternative(cursor, [first.text])).text == expected
 
 
 async def test_a_client_that_declares_ghost_text_as_null_gets_no_popup_item(editor):
@@ -266,8 +304,10 @@ async def test_stats_count_what_was_accepted_and_hold_no_text(editor, tmp_path):
     assert "Nothing" in stats()
     async with editor.serving():
         await editor.ready()
-        editor.open(URI, "canary = \nb = \nc = \nd = ")
-        for line, pieces in enumerate([[ANSWER], ["a", "nswer", "()"], [*"answer", "()"], ["no"]]):
+        editor.open(URI, "canary = \nb = \nc = \nd = \ne = ")
+        for line, pieces in enumerate(
+            [[ANSWER], ["a", "nswer", "()"], [*"answer", "()"], ["and"], ["an"]]
+        ):
             for piece in pieces:
                 await editor.suggestion(URI, (line, 99))
                 editor.edit(URI, piece, (line, 99))
@@ -275,10 +315,18 @@ async def test_stats_count_what_was_accepted_and_hold_no_text(editor, tmp_path):
         await editor.suggestion("file:///p/a.rb", (0, 4), invoked=True)
     found = json.loads(stats("--json"))
     counts = {name: (it["shown"], it["accepted"], it["saved_keys"]) for name, it in found.items()}
-    assert counts == {"python": (4, 2, 7 + 4), "ruby": (1, 0, 0), "all": (5, 2, 11)}
+    assert counts == {"python": (5, 2, 7 + 4), "ruby": (1, 0, 0), "all": (6, 2, 11)}
     assert 0 <= found["all"]["median_wait_ms"] <= found["all"]["p95_wait_ms"]
-    assert "2 (50%)" in stats()
+    assert "2 (40%)" in stats()
     stored = (tmp_path / "cache/stats.sqlite").read_bytes()
     assert b"canary" not in stored
     assert b"answer" not in stored
     assert "Nothing" in stats("--reset")
+
+
+async def test_going_past_a_closer_opens_no_brace():
+    text = "void f(int n) {\n    for ()\n        g(i);\n}\n"
+    cursor = Cursor(text, text.index("()\n") + 1, "a.c", invoked=True, may_replace=True)
+    backend = ScriptedBackend(["int i = 0; i < n; i++", ")", " {", "\n", "        g(i);\n"])
+    said = await Completer(backend, Settings()).complete(cursor)
+    assert (said.text, said.replaced) == ("int i = 0; i < n; i++", 0)

@@ -95,7 +95,8 @@ def main():
             raise KeyError
         pieces = json.loads(os.environ.get("SCRIPT_PIECES", "null")) or ["answer", "()\nmore"]
         # So sure that a name which the index has nowhere is shown too, whenever that is ready.
-        return ScriptedBackend(pieces, settings.model_options(), on_state, record, -0.005)
+        logprob = float(os.environ.get("SCRIPT_LOGPROB", -0.005))
+        return ScriptedBackend(pieces, settings.model_options(), on_state, record, logprob)
 
     parser = ArgumentParser()
     add_common_flags(parser)

@@ -6,7 +6,7 @@ import { chooseModel } from "./models";
 import { NextEdits } from "./nextEdits";
 import { Notice } from "./notice";
 import type { Server } from "./server";
-import { SECTION, toggle, toggleLanguage } from "./settings";
+import { isAutomatic, isEnabled, SECTION, setSwitch, toggleLanguage } from "./settings";
 import { STARTING, type Status, StatusBar } from "./status";
 import { Suggestions } from "./suggestions";
 import { Supervisor } from "./supervisor";
@@ -109,8 +109,8 @@ export function activate(context: ExtensionContext): void {
         await server.snooze(minutes);
       }),
     wake: () => withServer((server) => server.snooze(0)),
-    toggle: () => toggle("enable"),
-    toggleAutomatic: () => toggle("automatic"),
+    toggle: () => setSwitch("enable", !isEnabled()),
+    toggleAutomatic: () => setSwitch("automatic", !isAutomatic(statusBar.current)),
     toggleLanguage: async () => {
       const document = window.activeTextEditor?.document;
       if (document) await attempt(() => toggleLanguage(document));

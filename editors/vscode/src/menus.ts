@@ -26,8 +26,8 @@ export async function showMenu(status: Status): Promise<void> {
       choices.unshift(choice(`${verb} for ${document.languageId}`, "toggleLanguage"));
     }
     choices.unshift(
-      /snooze/i.test(status.message) ? choice("Wake", "wake") : choice("Snooze", "snooze"),
-      choice(isAutomatic() ? "Suggest Only by Hand" : "Suggest as I Type", "toggleAutomatic"),
+      status.snoozed ? choice("Wake", "wake") : choice("Snooze", "snooze"),
+      choice(isAutomatic(status) ? "Suggest Only by Hand" : "Suggest as I Type", "toggleAutomatic"),
     );
   }
   // A click leaves the focus on the status bar, where the next keys would be lost.

@@ -59,8 +59,9 @@ export function isLanguageOff(document: TextDocument): boolean {
   );
 }
 
-export function isAutomatic(): boolean {
-  return section().get("automatic") !== false;
+export function isAutomatic(status: { automatic?: boolean }): boolean {
+  // The server also knows the user's settings file.
+  return section().get<boolean | null>("automatic") ?? status.automatic ?? true;
 }
 
 export function editorSuggests(document: TextDocument | undefined): boolean {
@@ -91,10 +92,10 @@ export async function clearModel(): Promise<void> {
   await section().update("model", undefined, ConfigurationTarget.Global);
 }
 
-export async function toggle(key: "enable" | "automatic"): Promise<void> {
+export async function setSwitch(key: "enable" | "automatic", isOn: boolean): Promise<void> {
   const inWorkspace = section().inspect(key)?.workspaceValue !== undefined;
   const target = inWorkspace ? ConfigurationTarget.Workspace : ConfigurationTarget.Global;
-  await section().update(key, section().get(key) === false, target);
+  await section().update(key, isOn, target);
 }
 
 export async function toggleLanguage(document: TextDocument): Promise<void> {

@@ -20,13 +20,20 @@ export interface Status {
   fraction?: number;
   reason?: string;
   waiting?: boolean;
+  snoozed?: boolean;
+  automatic?: boolean;
 }
 
 export const STARTING: Status = { state: "loading", message: "Starting the server." };
 
 /** What the status bar shows, from the document in front, the settings and the server's health. */
 function derive(document: TextDocument | undefined, server: Status): Status {
-  const off = (message: string): Status => ({ state: "off", message });
+  const off = (message: string): Status => ({
+    ...server,
+    state: "off",
+    message,
+    fraction: undefined,
+  });
   if (!isEnabledAnywhere()) return off("Switched off.");
   const withheld = document && whyWithheld(document);
   if (withheld && server.state !== "error") return off(withheld);

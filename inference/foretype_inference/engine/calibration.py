@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import uuid
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from foretype_inference.json_files import read_json
 from foretype_inference.machine import processor
 from foretype_inference.model.interface import Speed
 from foretype_inference.model.loaded import Loaded
+from foretype_inference.user_files import write_whole
 
 _METHOD = 1  # raise when stored speeds no longer hold
 _TINY_MODEL_BYTES = 32 * 2**20  # quick on any machine, so not worth timing
@@ -113,11 +113,5 @@ def _read(path: Path, counts: list[int]) -> Speed | None:
 
 
 def _write(path: Path, speed: Speed) -> None:
-    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
     with suppress(OSError):  # the next start measures again
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_text(json.dumps(asdict(speed)), encoding="utf-8")
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(path, json.dumps(asdict(speed)).encode())

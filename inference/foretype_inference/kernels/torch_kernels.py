@@ -1,5 +1,6 @@
 """The operations in plain torch: the reference for the other sets, and the path of last resort."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import torch
@@ -75,7 +76,21 @@ class TorchStore:
         self.values[:, :, :count] = other.values[:, :, :count]
 
 
-class TorchKernels:
+class Activations(ABC):
+    """For any set that can project."""
+
+    @abstractmethod
+    def project(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor: ...
+
+    def gelu(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor:
+        return F.gelu(self.project(x, norm, matrix, bias), approximate="tanh")
+
+    def gate(self, x: Tensor, norm: Norm, matrix: Matrix) -> Tensor:
+        gate, up = self.project(x, norm, matrix, None).chunk(2, dim=-1)
+        return F.silu(gate) * up
+
+
+class TorchKernels(Activations):
     name = "torch"
     on_gpu = False
 
@@ -131,13 +146,6 @@ class TorchKernels:
         self, x: Tensor, y: Tensor, matrix: Matrix, bias: Tensor | None = None
     ) -> Tensor:
         return x.add_(F.linear(y, matrix.values, bias))
-
-    def gelu(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor:
-        return F.gelu(self.project(x, norm, matrix, bias), approximate="tanh")
-
-    def gate(self, x: Tensor, norm: Norm, matrix: Matrix) -> Tensor:
-        gate, up = self.project(x, norm, matrix, None).chunk(2, dim=-1)
-        return F.silu(gate) * up
 
     def logits(self, x: Tensor, norm: Norm, table: Matrix, step: Step) -> Tensor:
         return self.project(x[len(x) - step.outputs :], norm, table, None).float()

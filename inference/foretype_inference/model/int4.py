@@ -1,4 +1,7 @@
-"""Which weights int4 holds in 4 bits. The most sensitive stay int8, up to the size of Q4_K_M."""
+"""Which weights int4 holds in 4 bits. The most sensitive stay int8, up to the size of Q4_K_M.
+
+The order of sensitivity was measured on Granite, with other text than the benchmark's.
+"""
 
 from foretype_inference.model.presets import ROUNDED_SHARE, Config
 from foretype_inference.model.shape import Shape

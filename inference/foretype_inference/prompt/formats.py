@@ -1,4 +1,9 @@
-"""Each model family's prompt layout, as data, and how a checkpoint's family is recognised."""
+"""Each model family's prompt layout, as data, and how a checkpoint's family is recognised.
+
+Granite's layout was chosen by exact matches with its real weights: the suffix first gains 8 points
+over the prefix first, and its chat template or file markers gain nothing. The other layouts follow
+their makers', and are checked only for their token ids.
+"""
 
 import re
 from collections.abc import Collection

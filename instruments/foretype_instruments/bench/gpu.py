@@ -1,4 +1,8 @@
-"""The engine's speed on a GPU, beside transformers and the floor that memory sets."""
+"""The engine's speed on a GPU, beside transformers and the floor that memory sets.
+
+Figures are medians at a depth of 2,048 tokens, with drafts off. One token's time is that of a long
+answer less a short one's. The floor is the bytes that a token reads, at the speed of a large copy.
+"""
 
 import itertools
 import random

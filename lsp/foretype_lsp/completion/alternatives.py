@@ -4,23 +4,35 @@ Up to there the prompt is the same, so its cache serves them all.
 """
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from foretype_inference.api import Piece, Request
 from foretype_lsp.completion.answer import Answer, Draft
+from foretype_lsp.completion.closers import splits_word
 from foretype_lsp.completion.place import Place
 
 MOST_SUGGESTIONS = 3  # at one place, the first among them
 MOST_TRIES = 3  # for each: a branch may not fit, or be cut back to what was shown
+LEAST_PROBABILITY = 0.01  # of the first word of a branch
 NO_OTHER = "There is no other suggestion here."
 
 Pieces = tuple[Piece, ...]
 
 
-def is_alike(text: str, other: str) -> bool:
-    """Another kind of quote or spacing is no other suggestion."""
-    return len({"".join(it.split()).replace("'", '"') for it in (text, other)}) == 1
+def is_alike(text: str, shown: str) -> bool:
+    """Another kind of quote, case or spacing is no other suggestion, and nor is a mere start."""
+    new, old = ("".join(it.lower().split()).replace("'", '"') for it in (text, shown))
+    return old.startswith(new) and not splits_word(old, len(new))
+
+
+def is_far_fetched(answer: Answer, kept: Pieces) -> bool:
+    """Told to leave its own way, a model writes something, however little it thinks of it."""
+    branch = answer.after(len(Answer(kept).text))
+    first_word = re.match(r"\W*\w*", branch.text)
+    assert first_word, "the pattern matches any text"
+    return branch.probability(first_word.end()) < LEAST_PROBABILITY
 
 
 def fork(known: Sequence[Draft], request: Request, place: Place) -> tuple[Request, Pieces]:

@@ -25,6 +25,7 @@ class Steps:
 
     # Any of them can give a reason not to ask the model while the user types.
     triggers: tuple[Callable[[Place, Settings], str], ...] = (reason_to_stay_silent,)
+    # Recent edits are no source: in replayed commits, putting them first gained nothing.
     sources: tuple[Source, ...] = (same_file, open_files, definitions, repository)
     heals: bool = True
     # These find where an answer ends, so they also run while it streams.
@@ -93,6 +94,9 @@ class Chain:
         if self._goes_past(answer):
             whole, line = self._whole_line.shown(answer), self._whole_line.place
             breaks = whole.is_part and self.place.parses("") and not line.parses(whole.text)
+            breaks |= (
+                line.with_text(whole.text).open_count > self.place.with_text(draft.text).open_count
+            )
             if closers.goes_past(whole.text, draft.text, self.place.rest) and not breaks:
                 return replace(whole, replaced=len(self.place.rest))
         return draft

@@ -13,6 +13,7 @@ from foretype_lsp.completion.alternatives import (
     NO_OTHER,
     fork,
     is_alike,
+    is_far_fetched,
 )
 from foretype_lsp.completion.answer import Draft
 from foretype_lsp.completion.asking import Asking
@@ -122,15 +123,27 @@ class Completer:
         if len(shown) >= MOST_SUGGESTIONS:
             return Suggestion(reason=NO_OTHER)
         cursor, place = replace(cursor, invoked=True), Place.of(cursor)
+
+        def is_new(draft: Draft) -> bool:
+            return bool(draft.text) and not any(
+                is_alike(cursor.selected + draft.text, it) for it in shown
+            )
+
+        if draft := next(filter(is_new, self._memory.asked_for_at(cursor)), None):
+            return Suggestion(
+                cursor.selected + draft.text, remembered=True, replaced=draft.replaced
+            )
         info, request, asking = await self._begin(cursor, place)
         known = self._memory.drafts_at(cursor)
         for _ in range(MOST_TRIES):
-            draft = await asking.draft(*fork(known, request, place) if known else (request,))
-            draft = _without_secret(draft, cursor, request)
-            text = draft.text and cursor.selected + draft.text
+            branch, kept = fork(known, request, place) if known else (request, ())
+            draft = _without_secret(await asking.draft(branch, kept), cursor, request)
+            if known and is_far_fetched(draft.answer, kept):
+                draft = replace(draft, text="")
             known.append(draft)
-            if text and not any(is_alike(text, it) for it in shown):
+            if is_new(draft):
                 self._memory.keep(cursor, reach_of(info), draft.answer, draft, None)
+                text = cursor.selected + draft.text
                 return Suggestion(text, replaced=draft.replaced, **asking.costs())
         return Suggestion(reason=NO_OTHER, **asking.costs())
 

@@ -9,7 +9,8 @@ from foretype_lsp.completion.fit import is_no_worse, part_ends
 from foretype_lsp.completion.place import Place
 from foretype_lsp.completion.trigger import is_waiting
 
-# A logistic regression, in log-odds. docs/accuracy.md says what it was fitted to.
+# A logistic regression, in log-odds. It was fitted to 1,800 of `eval`'s `tune` holes, answered by
+# Granite and SmolLM2. The margin over the model's second choice added nothing.
 _BASE = 0.25
 _WEIGHTS = {
     "odds": 0.95,  # the log-odds of the model's own probability

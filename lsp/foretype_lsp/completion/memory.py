@@ -61,6 +61,14 @@ class Memory:
                 return found
         return None
 
+    def asked_for_at(self, cursor: Cursor) -> list[Draft]:
+        """What requests by hand showed at this very place, oldest first."""
+        return [
+            entry.shown
+            for entry, typed, added in self._followed(_past_popup_item(cursor))
+            if not (entry.gate or typed) and _replaces_rightly(entry.shown, added, cursor)
+        ][::-1]
+
     def drafts_at(self, cursor: Cursor) -> list[Draft]:
         """What is left here of each answer that the text so far agrees with, oldest first."""
         return [
@@ -94,8 +102,7 @@ class Memory:
         shown = entry.shown
         if not typed:
             # What was asked for by hand has passed neither the trigger nor the threshold.
-            is_same = len(added) == shown.replaced and (cursor.may_replace or not added)
-            return shown if is_same and entry.gate else None
+            return shown if entry.gate and _replaces_rightly(shown, added, cursor) else None
         if shown.text.startswith(typed) and (rest := shown.text[len(typed) :]).strip():
             draft = Draft.of(Answer((Piece(rest, 0.0),), "end"))
             if added:
@@ -113,6 +120,10 @@ class Memory:
             if steps.has_enough(ahead) and not (draft := steps.shown(ahead)).text and draft.reason:
                 return draft
         return None
+
+
+def _replaces_rightly(shown: Draft, added: str, cursor: Cursor) -> bool:
+    return len(added) == shown.replaced and (cursor.may_replace or not added)
 
 
 def _past_popup_item(cursor: Cursor) -> Cursor:

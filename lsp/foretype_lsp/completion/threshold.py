@@ -1,7 +1,8 @@
 """The automatic threshold: a value measured for the model, moved by how its suggestions fare.
 
 A wrong suggestion raises it and a right one lowers it, in steps that balance at `AIM`. So two
-counts for each model are all that there is to store.
+counts for each model are all that there is to store:
+`{"version": 1, "models": {"granite-350m": {"right": 170, "wrong": 30}}}`.
 """
 
 import logging
@@ -14,14 +15,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from cattrs import BaseValidationError
 from cattrs.preconf.json import make_converter
 
 from foretype_inference.api import ForetypeError
 from foretype_inference.folders import cache_folder
-from foretype_inference.user_files import read_bytes
+from foretype_inference.user_files import read_bytes, write_whole
 from foretype_lsp.completion.closers import splits_word
 from foretype_lsp.completion.cursor import Cursor
 
@@ -30,7 +30,8 @@ logger = logging.getLogger(__name__)
 AIM = 0.85
 VERSION = 1
 _NAME = "threshold.json"
-# Where it starts, by preset. docs/accuracy.md says how these are found.
+# Where it starts, by preset: where the weakest language is 89% right on `eval`'s `tune` half.
+# The margin over AIM is there because the halves differ by several points.
 _MEASURED = {"granite-350m": 0.64, "smollm2-135m": 0.63}
 _UNMEASURED = 0.64
 _STEP = 0.03  # in log-odds; settles in a few hundred suggestions, and then strays by about a point
@@ -120,10 +121,7 @@ class Learned:
 
     def _write(self) -> None:
         try:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            with NamedTemporaryFile("w", dir=self._file.parent, delete=False) as new:
-                new.write(_JSON.dumps(_CountsFile(VERSION, self._models)))
-            Path(new.name).replace(self._file)
+            write_whole(self._file, _JSON.dumps(_CountsFile(VERSION, self._models)).encode())
         except OSError as error:
             self._give_up(str(error.strerror))
 

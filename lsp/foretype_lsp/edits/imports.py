@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from foretype_lsp.history import Edit
+from foretype_lsp.names.finders.go import module_name
 from foretype_lsp.names.library import Library, Module
 from foretype_lsp.names.resolver import Resolver
 from foretype_lsp.syntax.languages import language_of
@@ -156,8 +157,8 @@ def _script(library: Library, own: Path, home: Path) -> str:
 
 def _go(library: Library, own: Path, home: Path) -> str:
     for folder in filter(library.disk.holds, home.parents):
-        if name := re.search(r"(?m)^module\s+\"?([^\s\"]+)", library.text(folder / "go.mod")):
-            return "/".join([name[1], *home.parent.relative_to(folder).parts]) * (
+        if name := module_name(library, folder):
+            return "/".join([name, *home.parent.relative_to(folder).parts]) * (
                 home.parent != own.parent
             )
     return ""

@@ -20,7 +20,7 @@ from foretype_lsp.edits.sites import SiteEvidence
 from foretype_lsp.history import Edit
 from foretype_lsp.syntax.languages import language_of
 
-# A logistic regression, in log-odds. docs/next-edits.md says what it was fitted to.
+# A logistic regression, in log-odds. It was fitted to the `tune` half of `eval --kind edit`.
 WEIGHTS = SiteEvidence(
     base=-0.90,
     twice=0.52,

@@ -11,6 +11,7 @@ from pygls.uris import to_fs_path
 
 Key = Path | str
 CELL_SCHEME = "vscode-notebook-cell:"
+MAX_DOCUMENT_CHARACTERS = 16_000_000
 SURROGATE = re.compile("[\ud800-\udfff]")
 ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 BLOCK_UNITS = 8192

@@ -10,20 +10,22 @@ from typing import Any
 from foretype_inference.api import ForetypeError
 from foretype_inference.tasks import spawn
 from foretype_lsp.history import History
-from foretype_lsp.server.document import Document, Key
+from foretype_lsp.server.document import MAX_DOCUMENT_CHARACTERS, Document, Key
 from foretype_lsp.text_files import read_text
 
 MOST_CURSORS = 32  # changes in one message; more are a tool's
-LARGEST_DOCUMENT = 16_000_000
 
 
 class EditRecorder:
     def __init__(self, history: History) -> None:
+        self.is_on = True
         self._history = history
         self._checking: asyncio.Task[None] | None = None
 
     def apply(self, name: Key, document: Document, changes: Sequence[Any]) -> None:
-        is_recorded = len(changes) <= MOST_CURSORS and len(document) <= LARGEST_DOCUMENT
+        is_recorded = (
+            self.is_on and len(changes) <= MOST_CURSORS and len(document) <= MAX_DOCUMENT_CHARACTERS
+        )
         # Several cursors all get the same key, and a formatter or a refactoring writes more.
         texts, is_key = {change.text for change in changes}, True
         is_by_hand = len(changes) == 1 or (len(texts) == 1 and len(min(texts)) <= 1)

@@ -21,7 +21,6 @@ from foretype_lsp.server.indexing import Indexing
 from foretype_lsp.server.model_choice import ModelChoice
 from foretype_lsp.server.model_host import BackendFactory, ModelHost
 from foretype_lsp.server.next_edits import APPLIED, DISMISS, NextEdits
-from foretype_lsp.server.quiet import Quiet
 from foretype_lsp.server.status import Status
 from foretype_lsp.server.suggestions import Suggestions
 from foretype_lsp.server.workspace import Workspace
@@ -81,8 +80,8 @@ class EditorSession:
         client = dig(params, "capabilities")
         self.was_shut_down = False
         self._workspace = workspace = Workspace(params)
-        self._status = status = Status(connection, client)
-        self._quiet = Quiet(status.reconsider)
+        self._status = status = Status(connection, params)
+        self._quiet = status.quiet
         self._host = ModelHost(make_backend, status, workspace.project)
         self._indexing = Indexing(workspace.project, status)
         self._next_edits = NextEdits(connection, workspace, client, self._quiet, status.warn)
@@ -96,7 +95,7 @@ class EditorSession:
         ModelChoice(connection, self._config, self._host)
         self._following: list[asyncio.Task[None]] = []
 
-        status.judge = self._judge
+        status.why_off = self._why_off
         connection.on_refusal = self._refused
         connection.on(types.INITIALIZED, self._initialized)
         connection.on(types.SHUTDOWN, self._shutdown)
@@ -151,6 +150,7 @@ class EditorSession:
             keep_running(self._config.follow, self._status.settings_refused),
             keep_running(self._workspace.project.follow_disk, self._status.warn),
             keep_running(self._indexing.run, self._indexing.failed),
+            spawn(self._quiet.resume()),
             spawn(self._suggestions.acceptance.keep_saving(), self._status.log),
         ]
 
@@ -159,16 +159,12 @@ class EditorSession:
         self._next_edits.switch(settings.next_edits)
         self._quiet.follow(settings)
 
-    def _judge(self, uri: str | None) -> tuple[str, str]:
-        """Why a document gets no suggestions while the user types; and the mode, if it does."""
-        off = ""
-        if uri and self._workspace.is_open(uri):
-            try:
-                cursor = self._workspace.whole(uri)
-                off = self._workspace.project.gate.why_secret(cursor) or self._quiet.why_off(cursor)
-            except ForetypeError as error:
-                off = str(error)
-        return off or self._quiet.snoozed, self._quiet.why_not_automatic
+    def _why_off(self, uri: str) -> str:
+        try:
+            cursor = self._workspace.whole(uri)
+        except ForetypeError as error:
+            return str(error) if self._workspace.is_open(uri) else ""
+        return self._workspace.project.gate.why_secret(cursor) or self._quiet.why_off(cursor)
 
     def _command(self, params: types.ExecuteCommandParams) -> None:
         if params.command == DISMISS:
@@ -222,6 +218,7 @@ class EditorSession:
             self._next_edits.changed(params.text_document.uri, end)
 
     def _rested(self, params: types.TextDocumentPositionParams) -> None:
+        self._indexing.stay_awake()
         self._status.focus(params.text_document.uri, params.position)
         self._suggestions.prepare(params.text_document.uri, params.position)
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from foretype_inference.api import Backend, ModelInfo, State, StateListener
+from foretype_inference.api import Backend, ForetypeError, ModelInfo, State, StateListener
 from foretype_inference.tasks import explain, spawn
 from foretype_lsp.completion.completer import Completer, Suggestion
 from foretype_lsp.completion.context.project import Project
@@ -27,18 +27,20 @@ class ModelHost:
         self._completer: Completer | None = None
         self._state = "loading"
         self._loaded = asyncio.Event()
+        self._applying = asyncio.Lock()
         self._waiting: asyncio.Task[None] | None = None
 
     async def apply(self, settings: Settings) -> None:
-        """Use these settings, loading again only if they change the model or it had failed."""
+        """Load again only if the settings change the model. A failed backend retries by itself."""
         old, self.settings = self.settings, settings
         same = (old.backend, old.model_options()) == (settings.backend, settings.model_options())
-        if self._backend is None or not same or self._state == "error":
+        if self._backend is None or not same:
             self._not_ready(State("loading", "Starting the model."))
-            await self.close()  # first, so that two models are never in memory
-            self._backend = backend = self._make_backend(
-                settings, lambda state: self._on_state(backend, state)
-            )
+            async with self._applying:
+                await self.close()  # first, so that two models are never in memory
+                self._backend = backend = self._make_backend(
+                    settings, lambda state: self._on_state(backend, state)
+                )
             self._wait_until_ready(backend)
         elif settings == old:
             return
@@ -46,8 +48,15 @@ class ModelHost:
 
     async def loaded(self) -> None:
         """Wait until the model is ready, or raise why it is not."""
-        if self._backend:
-            await self._backend.ready()
+        while backend := self._backend:
+            try:
+                await backend.ready()
+            except ForetypeError:
+                async with self._applying:  # a changed setting may be why it ended
+                    if backend is self._backend:
+                        raise
+            else:
+                return
 
     async def suggest(self, cursor: Cursor, quiet: str, shown: Sequence[str] | None) -> Suggestion:
         """An alternative, if told what is `shown`. It never waits for a model to load, and never

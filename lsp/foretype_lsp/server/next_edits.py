@@ -74,7 +74,7 @@ class NextEdits:
         return False
 
     def switch(self, is_on: bool) -> None:
-        self._is_on = is_on
+        self._is_on = self._workspace.edits.is_on = is_on
         if not is_on:
             self.stop()
 

@@ -10,6 +10,7 @@ from lsprotocol import types
 from foretype_inference.api import ModelInfo, State
 from foretype_lsp.index.indexer import IndexStatus
 from foretype_lsp.server.connection import Connection, dig
+from foretype_lsp.server.quiet import BY_HAND_ONLY, Quiet
 from foretype_lsp.server.work_done import WorkDone
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,8 @@ class Facts:
     bad_value: str = ""  # the others are
     uri: str | None = None  # of the document in front of the user
     off: str = ""  # why it gets no suggestions while the user types
-    mode: str = ""  # a remark on the settings
+    is_snoozed: bool = False
+    is_automatic: bool = True
     is_waiting: bool = False  # for a request by hand
     silence: str = ""  # why the last request at this place showed nothing
 
@@ -43,11 +45,16 @@ def describe(facts: Facts, *, tells_off: bool) -> dict[str, Any]:
     is_ready = status["state"] == "ready"
     if is_ready and facts.info:
         status["info"] = asdict(facts.info)
-        remarks = (facts.mode, index.message if index else "", status["message"])
+        remarks = (
+            "" if facts.is_automatic else BY_HAND_ONLY,
+            index.message if index else "",
+            status["message"],
+        )
         status["message"] = facts.silence or facts.off or " ".join(filter(None, remarks))
         status |= {"reason": facts.silence} if facts.silence else {}
         status |= {"waiting": True} if facts.is_waiting else {}
         if tells_off:
+            status |= {"snoozed": facts.is_snoozed, "automatic": facts.is_automatic}
             status |= {"uri": facts.uri} if facts.uri else {}
             status |= {"state": "off", "message": facts.off} if facts.off else {}
     if facts.bad_settings or (facts.bad_value and is_ready):
@@ -63,10 +70,10 @@ def describe(facts: Facts, *, tells_off: bool) -> dict[str, Any]:
 class Status:
     """Gathers the facts, and sends the status whenever they change it."""
 
-    def __init__(self, connection: Connection, client: Any) -> None:
-        """`client` has the client's capabilities."""
-        # For a document's address or None: why it is off, and a remark on the settings.
-        self.judge: Callable[[str | None], tuple[str, str]] = lambda uri: ("", "")
+    def __init__(self, connection: Connection, params: Any) -> None:
+        client = dig(params, "capabilities")
+        self.why_off: Callable[[str], str] = lambda uri: ""  # for a document's address
+        self.quiet = Quiet(self.reconsider, dig(params, "processId"))
         self._connection = connection
         self._is_ours = dig(client, "experimental", "fileStatus") is True
         has_progress = dig(client, "window", "workDoneProgress") and not self._is_ours
@@ -99,8 +106,8 @@ class Status:
     def focus(self, uri: str | None, position: types.Position | None = None) -> None:
         """The user is here. What was said of another place no longer holds."""
         if uri != self._facts.uri or position not in (None, self._position):
-            self._position = position
-            self._judge(uri, silence="")
+            self._position, is_same = position, uri == self._facts.uri
+            self._judge(uri, silence="", is_waiting=self._facts.is_waiting and is_same)
 
     def reconsider(self) -> None:
         """A document or a setting has changed."""
@@ -109,9 +116,10 @@ class Status:
     def waiting(self, is_waiting: bool) -> None:
         self._learn(is_waiting=is_waiting, **{"silence": ""} if is_waiting else {})
 
-    def silence(self, reason: str) -> None:
+    def silence(self, uri: str, reason: str) -> None:
         """Say why the last request showed nothing; no reason means that it showed something."""
-        self._learn(silence=reason, is_waiting=False)
+        if uri == self._facts.uri:
+            self._learn(silence=reason, is_waiting=False)
 
     def warn(self, message: str) -> None:
         """Tell of something that was refused, while all else goes on."""
@@ -125,8 +133,9 @@ class Status:
         self._connection.notify(types.WINDOW_LOG_MESSAGE, params)
 
     def _judge(self, uri: str | None, **news: Any) -> None:
-        off, mode = self.judge(uri)
-        self._learn(uri=uri, off=off, mode=mode, **news)
+        snoozed = self.quiet.snoozed
+        news |= {"is_snoozed": bool(snoozed), "is_automatic": self.quiet.is_automatic}
+        self._learn(uri=uri, off=(uri and self.why_off(uri)) or snoozed, **news)
 
     def _learn(self, **news: Any) -> None:
         if all(getattr(self._facts, name) == value for name, value in news.items()):

@@ -33,6 +33,7 @@ BY_HAND_SECONDS = 1.0  # a popup that opens this long after the last edit was as
 class _Pending:
     cursor: Cursor
     task: asyncio.Task[Suggestion]
+    start: float
 
 
 class Suggestions:
@@ -169,7 +170,7 @@ class Suggestions:
                 raise ForetypeError(reason)
         except ForetypeError as error:
             self.supersede(uri)
-            self._status.silence(str(error))
+            self._status.silence(uri, str(error))
             return None
         # Ghost text there would take the Tab that is meant for the next edit.
         return (
@@ -181,12 +182,9 @@ class Suggestions:
     ) -> asyncio.Task[Suggestion]:
         async def suggest() -> Suggestion:
             suggestion = await self._host.suggest(cursor, quiet, shown)
-            seconds = time.perf_counter() - start
-            self._usage.count(suggestion, seconds)
-            if suggestion.text:
-                self.acceptance.shown(uri, cursor, suggestion, seconds)
+            self._usage.count(suggestion, time.perf_counter() - start)
             self._idle.start(partial(self._prepare, cursor))
-            self._status.silence(suggestion.reason)
+            self._status.silence(uri, suggestion.reason)
             return suggestion
 
         start, owner = time.perf_counter(), self._workspace.owner(uri)
@@ -194,15 +192,18 @@ class Suggestions:
         if cursor.invoked:
             self._status.waiting(True)
         task = spawn(suggest())
-        self._pending[owner] = _Pending(cursor, task)
+        self._pending[owner] = _Pending(cursor, task, start)
         return task
 
     def _taken(self, uri: str, task: asyncio.Task[Suggestion]) -> Suggestion:
         """Nothing if it is late, or if an edit came between its end and this turn of the loop."""
         if not task.done() or task.cancelled() or not self._is_pending(task):
             return Suggestion()
-        del self._pending[self._workspace.owner(uri)]
-        return task.result()
+        pending, suggestion = self._pending.pop(self._workspace.owner(uri)), task.result()
+        if suggestion.text:
+            seconds = time.perf_counter() - pending.start
+            self.acceptance.shown(uri, pending.cursor, suggestion, seconds)
+        return suggestion
 
     def _is_pending(self, task: asyncio.Task[Suggestion]) -> bool:
         return any(it.task is task for it in self._pending.values())

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from foretype_lsp import stats
+from foretype_lsp.completion.closers import splits_word
 from foretype_lsp.completion.completer import Suggestion
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.history import shared_length
@@ -78,9 +79,13 @@ class Acceptance:
         whole = read(it.uri).text
         end = min(len(whole) - it.tail, it.offset + max(map(len, it.texts)))
         there = whole[it.offset : max(end, 0)]
-        common = there[: max(shared_length(there, text) for text in it.texts)]
+        text = max(it.texts, key=lambda text: shared_length(there, text))
+        common = there[: shared_length(there, text)]
         piece, it.written = common[it.written :], max(it.written, len(common))
-        if len(piece.strip()) > 1 and piece.strip() not in _AUTO_PAIRS:
+        # Another server's item may start alike. Editors change the indentation of later lines.
+        is_ours = "\n" in piece or not there[len(common) :].strip(")]}\"'`")
+        is_typed = len(piece.strip()) <= 1 or piece.strip() in _AUTO_PAIRS
+        if is_ours and not is_typed and not splits_word(text, len(common)):
             self._counts[it.language, stats.SAVED] += len(piece) - 1  # less the key that took it
             self._counts[it.language, stats.ACCEPTED] += not it.is_accepted
             it.is_accepted = True

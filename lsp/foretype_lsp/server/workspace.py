@@ -15,6 +15,7 @@ from foretype_lsp.server.connection import dig
 from foretype_lsp.server.document import (
     ENCODINGS,
     LINE_BREAK,
+    MAX_DOCUMENT_CHARACTERS,
     Document,
     Key,
     file_of,
@@ -23,8 +24,6 @@ from foretype_lsp.server.document import (
     notebook_of,
 )
 from foretype_lsp.server.edit_recorder import EditRecorder
-
-MAX_DOCUMENT_CHARACTERS = 16_000_000
 
 _shown_path = lru_cache(maxsize=64)(display_path)
 

@@ -120,6 +120,7 @@ def test_it_learns_in_memory_where_the_file_is_a_later_release_s_or_unwritable(
 async def test_the_server_falls_silent_where_it_is_always_wrong_and_remembers(
     tmp_path, monkeypatch
 ):
+    monkeypatch.setenv("SCRIPT_LOGPROB", "-0.1")
     monkeypatch.setenv("FORETYPE_COUNTS", str(file := tmp_path / "counts.json"))
     uri = "file:///canary.py"
 

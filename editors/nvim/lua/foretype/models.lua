@@ -14,7 +14,7 @@ local function request(method, params, on_result)
   end
   local _, id = client.rpc.request(method, params, function(problem, result)
     if problem then
-      status.say(problem.message, vim.log.levels.ERROR)
+      status.say_error(problem.message)
     end
     on_result(not problem and result)
   end)

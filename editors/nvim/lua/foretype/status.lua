@@ -37,11 +37,17 @@ function M.show_next_loading()
   loading_since = 0
 end
 
+function M.say_error(message)
+  if message ~= said_error then
+    M.say(message, vim.log.levels.ERROR)
+  end
+end
+
 -- An error is said once, however often a retry meets it, and is wiped once it is mended.
 local function show_error()
-  if latest.state == 'error' and latest.message ~= said_error then
+  if latest.state == 'error' then
+    M.say_error(latest.message)
     said_error = latest.message
-    M.say(said_error, vim.log.levels.ERROR)
   elseif said_error and (latest.state == 'ready' or latest.state == 'off') then
     said_error = nil
     vim.api.nvim_echo({ { '' } }, false, {})

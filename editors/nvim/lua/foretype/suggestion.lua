@@ -42,6 +42,9 @@ end
 
 local function show(new, note)
   next_edit.clear()
+  if not offer then
+    borrowed.give_back() -- the one key that ends a wait
+  end
   offer = new
   choices = number_of(new) and choices or { new }
   ghost.show(offer, note or #choices > 1 and ('%d/%d'):format(number_of(new), #choices) or nil)
@@ -102,6 +105,7 @@ local function ask(trigger)
   local was_sent = request('textDocument/inlineCompletion', { context = { triggerKind = trigger } }, answered)
   if trigger == INVOKED and was_sent then
     ghost.note(WAITING)
+    borrowed.borrow({ { 'i', options.current.keys.dismiss, 'dismiss' } })
   elseif trigger == INVOKED then
     explain_silence()
   end
@@ -186,7 +190,7 @@ function M.cycle(step)
 end
 
 function M.dismiss()
-  local was_showing = M.text() ~= nil
+  local was_showing = M.text() ~= nil or ghost.has_note()
   M.clear()
   settled = place.now()
   return was_showing

@@ -23,13 +23,19 @@ from foretype_inference.kernels.interface import (
     Store,
     Stored,
 )
-from foretype_inference.kernels.torch_kernels import TorchStore, normalized, rotate, split_heads
+from foretype_inference.kernels.torch_kernels import (
+    Activations,
+    TorchStore,
+    normalized,
+    rotate,
+    split_heads,
+)
 
 _ALIGNED = 16  # slots; torch's attention copies a mask of any other width
 _COARSE = 256
 
 
-class PlainKernels:
+class PlainKernels(Activations):
     """`x` is float32. The output head runs after the pass, and only if logits are wanted."""
 
     name = "torch"
@@ -157,13 +163,6 @@ class PlainKernels:
     ) -> Tensor:
         x.add_(matrices.linear(y, matrix))
         return x if bias is None else x.add_(bias)
-
-    def gelu(self, x: Tensor, norm: Norm, matrix: Matrix, bias: Tensor | None) -> Tensor:
-        return F.gelu(self.project(x, norm, matrix, bias), approximate="tanh")
-
-    def gate(self, x: Tensor, norm: Norm, matrix: Matrix) -> Tensor:
-        gate, up = self.project(x, norm, matrix, None).chunk(2, dim=-1)
-        return F.silu(gate) * up
 
     def logits(self, x: Tensor, norm: Norm, table: Matrix, step: Step) -> Tensor:
         self._head = norm, table

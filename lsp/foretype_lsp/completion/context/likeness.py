@@ -40,7 +40,7 @@ class LineEvidence(NamedTuple):
     length: float
 
 
-# A logistic regression, in log-odds. docs/context.md says what it was fitted to.
+# A logistic regression, in log-odds. It was fitted to 1,560 holes in 13 repositories.
 WEIGHTS = LineEvidence(
     base=-8.16,
     same_end=2.7,
