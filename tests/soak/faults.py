@@ -60,8 +60,8 @@ def freeze_indexer(editor, user):
     indexer.suspend()
     for deed in (user.switch_branch, user.type_on, user.save, user.ask_by_hand):
         user.step(deed)
-    if indexer.is_running():
-        indexer.resume()
+    user.step(user.save)
+    editor.client.until(lambda: not indexer.is_running(), "the frozen indexer to be ended")
 
 
 def switch_index_off(editor, user):
