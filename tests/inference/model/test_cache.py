@@ -83,6 +83,16 @@ def test_a_shift_that_cannot_fit_is_refused(folder):
         context_on("torch", folder, context=5, keep=4, discard=1, format="mistral")
 
 
+def test_a_full_cache_takes_no_more_and_loses_nothing(folder):
+    model = model_on("torch", folder)
+    cache = model.new_cache(3)
+    logits_of(model, [1, 2, 3], cache)
+    with pytest.raises(ValueError, match="full"):
+        logits_of(model, [4], cache)
+    assert cache.tokens == [1, 2, 3]
+    assert cache.reusable(3) == 3
+
+
 @each_set
 @pytest.mark.parametrize("seed", range(3))
 def test_any_series_of_operations(kernel_set, folder, stock, seed):
@@ -111,6 +121,18 @@ def test_any_series_of_operations(kernel_set, folder, stock, seed):
             assert error(logits_of(model, added, cache), expected) < tolerance(kernel_set)
 
 
+@pytest.mark.parametrize("left", [19, 20])
+def test_kept_tokens_that_are_written_anew_slide_as_the_new_ones(folder, stock, left):
+    model = model_on("torch", folder)
+    cache = model.new_cache(32)
+    for seed in range(2):
+        logits_of(model, random_tokens(cache.room, seed), cache)
+        cache.slide(20, 5)
+        logits = logits_of(model, [1], cache)
+        assert error(logits, reference_logits(stock, cache.tokens)[-1:]) < tolerance("torch")
+        cache.rewind(left)
+
+
 @pytest.mark.parametrize(
     ("kernel_set", "weights", "rounding"),
     [("torch", "bfloat16", 2**-8), *((name, "int8", 2**-11) for name in KERNEL_SETS[1:])],
@@ -121,6 +143,7 @@ def test_a_thousand_shifts_build_up_no_error_in_16_bits(kernel_set, weights, rou
     logits_of(model, tokens[:1024], cache)
     for token in tokens[1024:]:
         cache.slide(4, 1)
+        cache.rewind(1023)  # as after a draft; the exact keys must outlast it
         logits = model.forward([token], cache, 1)
     assert cache.tokens == tokens[:4] + tokens[1004:]
     assert error(logits, logits_of(model, cache.tokens)[-1:]) < 0.02

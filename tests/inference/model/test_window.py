@@ -70,6 +70,23 @@ def test_rewinds_and_copies_agree_or_say_that_they_kept_nothing(kernel_set, fold
     assert late_rewinds > 3
 
 
+def test_a_rewind_goes_back_as_far_as_a_whole_window_is_stored(kernel_set, folder):
+    model = model_on(kernel_set, folder, chunk=8)
+    for back, is_kept in (0, True), (1, False):
+        cache = model.new_cache(WINDOW)
+        logits_of(model, TOKENS[:40], cache)
+        count = 40 - cache.slot + WINDOW - 1 - back
+        assert cache.reusable(count) == cache.rewind(count) == count * is_kept
+
+
+def test_half_of_the_slack_is_always_left_for_rewinds(kernel_set, folder):
+    model = model_on(kernel_set, folder, chunk=8)
+    cache = model.new_cache(WINDOW)
+    for length, token in enumerate(TOKENS[:40], 1):
+        model.forward([token], cache, 1)
+        assert cache.reusable(count := max(0, length - 4)) == count
+
+
 @pytest.fixture(scope="module")
 def true_size(tmp_path_factory):
     sizes = {"num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 1}

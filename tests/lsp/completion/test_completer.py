@@ -66,6 +66,11 @@ async def test_the_threshold_is_a_setting_that_an_invoked_request_skips():
         ("abs(▮)", ["n", ")", " +", " 1"], 2),
         ("def f():\n    ▮", ["pass", "\n", "\n", "def", " g"], 4),
         ("a = ▮", ["ab"] * 200, 80),
+        (
+            "def f():\n    x\n    a = ▮",
+            ["[", "\n        1", "\n\n", "class B", ":", "\n", "    c"],
+            4,
+        ),
     ],
 )
 async def test_reading_stops_once_nothing_more_can_be_shown(marked, pieces, read):
@@ -80,6 +85,15 @@ async def test_reading_stops_once_nothing_more_can_be_shown(marked, pieces, read
 async def test_the_deadline_gives_the_whole_lines_that_are_ready(answer, expected):
     options = {"ending": "stall", "settings": Settings(deadline=5)}
     assert "deadline" in (await check("def f():\n    ▮", answer, expected, **options)).reason
+
+
+async def test_by_hand_reading_stops_at_the_fourth_line_break_in_a_row():
+    suggestion = await complete("a = 1▮", Model(["\n"] * 9), invoked=True, without=["second-try"])
+    assert (suggestion.text, suggestion.output_tokens) == ("", 4)
+
+
+async def test_closers_that_start_a_line_are_never_written_over():
+    await check("f(\n    ▮)", "first) + 1\n", "first", may_replace=True, invoked=True)
 
 
 async def test_an_invoked_request_outlasts_the_deadline():

@@ -42,6 +42,19 @@ PATHS = [
         ("a = ▮b", "c + b\n", "c + "),
         ("re▮rn a", "turn a\n", "tu"),
         ("a = [\n    1,\n    ▮\n]", "2]\n", "2"),
+        ("a = ▮[0]", "items[1] + 2\n", "items"),
+        ("a = ▮.b", "c.d()\n", "c"),
+        ("a = b ▮or c", "and d or e\n", "and d "),
+        ("a = ▮ + 1", "f(b", "f"),
+        ("f(▮)", "[1, 2", "[1, 2]"),
+        ("a = ▮ + 1", "b * c\n", "b * c"),
+        ("a = to▮ + 1", "tal * c\n", "tal"),
+        ('a = "(▮)"', 'b(c) d)"\n', "b(c) d"),
+        ("a = ▮b", "f(c", ""),
+        ("f(▮)", "a,\n  b)\n", "a,\n  b"),
+        ("a = [▮]", "\n\n\n\n\n    1,\n]\n", "\n\n\n\n\n    1,\n"),
+        ("f(▮)", "a\n)\n", "a"),
+        ("f(▮)", "a\n    b\n", "a"),
     ],
 )
 async def test_closers_and_quotes_fit_the_line(marked, answer, expected):
@@ -60,6 +73,9 @@ async def test_closers_and_quotes_fit_the_line(marked, answer, expected):
         ("a.java", "int a = ▮;", "1;\n", "1"),
         ("a.md", "It's here (▮)", "isn't it)", "isn't it"),
         ("", "k = '▮'", "id'", "id"),
+        ("a.html", "<b>▮</b>", "<b>a</b>c</b>\n", "<b>a</b>c"),
+        ("a.sql", "SELECT '▮';", "a''';\n", "a''"),
+        ("a.md", "<b>▮</b>", "<b>a</b>c</b>\n", "<b>a</b>c"),
     ],
 )
 async def test_each_language_has_its_own_strings(path, marked, answer, expected):
@@ -78,6 +94,15 @@ async def test_each_language_has_its_own_strings(path, marked, answer, expected)
         ("if a:\n\tb\nif c:\n▮", "    go()", "\tgo()"),
         ("if a:\n    b\n    ▮", "  go()", "go()"),
         ("a = [\n    1,\n▮\n]", "    2,\n", "    2,"),
+        ("if a:\n\tb\nif c:\n\t▮", 'd = """\n    e\n"""\n', 'd = """\n    e\n"""'),
+        (
+            "if a:\n\tb\nif c:\n\t▮",
+            'd\n    e\n    f\n    j\n    k\n    l\n    g("""\n  h""")\n    i\n',
+            'd\n\te\n\tf\n\tj\n\tk\n\tl\n\tg("""\n  h""")\n\ti',
+        ),
+        ("if a:\n  ▮\n    c", "      b()\n", "  b()"),
+        ("def f():\n    ▮", "  if a: \n      b\n", "if a: \n      b"),
+        ("if a:\n    b(1)\n    f(\n    ▮\n    )", " dist\n", "dist"),
     ],
 )
 async def test_indentation_is_the_files_own(marked, answer, expected):

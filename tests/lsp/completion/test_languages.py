@@ -148,6 +148,16 @@ async def test_only_a_client_that_asks_gets_text_past_the_closers(
         ("a.py", "a = 1\n▮\n", "type Vector = list[float]\n", "type Vector = list[float]"),
         ("a.py", "a = ▮\n", 'f"{d["k"]}"\n', 'f"{d["k"]}"'),
         ("a.py", "a = 1\n▮\n", "def f[T](a: T): ...\n", "def f[T](a: T): ..."),
+        ("a.c", "/*\n * A.\n */\nvoid f() {\n\t▮\n}", "c();\n    d();\n", "c();\n\td();"),
+        ("a.js", "a(1,\n\t2);\nif (b) {\n  ▮\n}", "c(3,\n\t4);\n", "c(3,\n\t4);"),
+        ("a.py", "a = 1▮;", "\nb = 2\n", ""),
+        (
+            "a.py",
+            "def f():\n    x\n    a = ▮",
+            "[\n        1\n# c\n    ]\n",
+            "[\n        1\n# c\n    ]",
+        ),
+        ("a.py", "a = 1▮", "\n\n\nb = 2\n", "\n\n\nb = 2"),
     ],
 )
 async def test_fitting_by_hand(path, marked, answer, expected):

@@ -103,6 +103,15 @@ async def test_blocks_in_braces(path, marked, answer, expected):
         ("a = 1\n# ▮", "Path: src/b.py\n", ""),
         ("a = 1\n# ▮", "Path: where it is\n", "Path: where it is"),
         ("def f():\n    ▮", "a = 1\n    # Path: b.py\n    b = 2", "a = 1"),
+        ("def f():\n    print(▮", "print(a)\n", ""),
+        ("def f():\n    a = 1\n    ▮\nc = 3", "c = 3\n", ""),
+        (
+            "if a:\n    if b:\n        c\n    ▮\nelse:\n    d",
+            "else:\n        e\n",
+            "else:\n        e",
+        ),
+        ("def f():\n    ▮\n    # Note this", "# Note that\n", "# Note that"),
+        ("def f():\n    ▮\n    b = 2", "b = 2\n    c = 3", ""),
     ],
 )
 async def test_text_of_the_file_or_the_prompt_is_not_repeated(marked, answer, expected):
@@ -123,6 +132,11 @@ async def test_text_of_the_file_or_the_prompt_is_not_repeated(marked, answer, ex
         ("def f():\n    ▮", 'a = 1\n    b = """c\n', "a = 1"),
         ("a = 1\n▮", "b = [2,", ""),
         ("a = ▮", "b + c", "b + c"),
+        ("a = ▮", "b + 100000 + c", "b + 100000 + c"),
+        ("a = ▮", "ab.ab.ab.ab.ab.a", ""),
+        ("def f():\n    ▮", "a = 1\n\n\n    b = 2\n", "a = 1\n\n\n    b = 2"),
+        ("def f():\n    ▮", "a()\n    b() \n    b()\n    c()\n", "a()\n    b()"),
+        ("def f():\n    a\n    ▮\nif c:\n    d", "if c:\n        e\n        f", ""),
     ],
 )
 async def test_loops_and_the_token_limit(marked, answer, expected):

@@ -127,4 +127,5 @@ for name in ("#" + "a" * 200, "a/" * 100 + "b"):
     assert not Ignores([root]).has(root / name)
     assert not is_secret_name(name, {tuple(lines)!r})
 """
-    assert run_capped("-c", program).stderr == ""
+    done = run_capped("-c", program)
+    assert done.returncode == 0, done.stderr  # the cap kills without a word

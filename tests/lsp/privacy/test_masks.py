@@ -14,6 +14,8 @@ from support.limits import run_capped
 from support.made_up_secrets import made_up_secrets
 
 SECRETS = made_up_secrets(random.Random(0))
+HEX, CHOSEN = "9f3c1be07a5d48e2b6c0d1f4a7e8b923", "Winter2024!x"
+DENSE = "q7ZxK2mVb9TfR4wLc8NhJ3pD"  # a secret under any name
 
 
 def test_every_shape_is_masked_whatever_chance_gives():
@@ -42,13 +44,24 @@ def test_every_shape_is_masked_whatever_chance_gives():
         'if line == "-----BEGIN RSA PRIVATE KEY-----":',
         'LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"',
         "func ParsePKCS8PrivateKeyFromPEMWithRSA256(der []byte) error {",
+        *(f'password = "{it}"' for it in ("${DB_PASS_1}", "abc123...", "%s_pass1", "/run/pw1")),
+        *(f'secret = "{it}"' for it in ("name!r", "rows[12]", "12345678", "ab1234", "a{b}c1")),
+        *("password = settings.db2_password", "password = mine*other"),
+        *(f'secret = "with_{it}"' for it in ("HS512", "RS384", "x509", "oauth2", "argon2", "md5")),
+        *(f'secret = "with_{it}"' for it in ("pbkdf2", "curve25519", "secp256k1", "sha256")),
+        *(f'secret = "with_{it}"' for it in ("utf8", "pkcs8", "aes128", "rsa2048", "chacha20")),
+        *('secret = "with_poly1305"', 'secret = "with_x25519"', 'secret = "with_uint8"'),
+        *("postgres://ann:password@db/shop", "postgres://ann:pass@db/shop"),
+        *(f'{it}{DENSE}"' for it in ('"sha512-', '"data:image/png;base64,', '"h1:')),
+        f'link = "https://videos.example/watch/{DENSE}"',
+        *(f'{it} = "{HEX}"' for it in ("author", "credit", "signal", "digest")),
+        f'api_key = load()\n"{HEX}"',
+        'token = "sk-learn-compatible-estimator"',
+        'name = "ReadUserListFromDiskIntoPageViewData"',
     ],
 )
 def test_ordinary_code_stays(line):
     assert masked(line) == line
-
-
-HEX, CHOSEN = "9f3c1be07a5d48e2b6c0d1f4a7e8b923", "Winter2024!x"
 
 
 @pytest.mark.parametrize(
@@ -72,6 +85,76 @@ def test_other_ways_to_write_a_secret(text):
     assert HEX[:8] not in masked(text) and CHOSEN[:8] not in masked(text)
 
 
+@pytest.mark.parametrize(
+    ("form", "value", "words"),
+    [
+        ('{} = "▮"', HEX, "key secret token pass pw auth authorization cred bearer basic salt"),
+        ('{} = "▮"', HEX, "cookie dsn appid sig login"),
+        ("{} = ▮", CHOSEN, "password passwd passphrase pwd pw secret secret_key secret_prod"),
+        ("{}: ▮", CHOSEN, "PASSWORD_DEV secret_prod passwords"),
+        ('{}("ann", "▮")', CHOSEN, "login auth"),
+        ('password {} "▮"', CHOSEN, ":= => <- ?? :"),
+        ("{} -p ▮", "summer1", "mysqldump sshpass login mongosh"),
+        ("jdbc:oracle:thin:ann/▮@{}", CHOSEN, "//db db:1521"),
+        ("curl {} ann:▮", "winter!x", "-u --user"),
+        ("redis-cli {} ▮", CHOSEN, "-a"),
+        ('"ann:▮@{}(db)/shop"', CHOSEN, "tcp unix"),
+        ("<key>token</key>\n<{0}>▮</{0}>", HEX, "string value"),
+        ("https://{}▮", "1234/abcdefgh", "a.example/api/webhooks/ a.office.com/webhookb2/"),
+        ("https://▮@{}", HEX, "git.example"),
+        ("https://a.example/?{}=▮", DENSE, "q"),
+    ],
+)
+def test_each_word_that_marks_a_value_has_just_that_value_masked(form, value, words):
+    for line in map(form.format, words.split()):
+        assert masked(line.replace("▮", value)) == line.replace("▮", "*" * len(value))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("a", DENSE),
+        ("a", "aKbcDefGhjkLmnpQrstVwxzB"),  # few capitals
+        ("a", "a1Kbc2Def3Ghj4Lmnpqrstvw"),  # one in six
+        ("token", "kzv9xmq7tbn"),  # two digits among letters
+        ("token", "k3v9x2m7q4"),  # ten with digits
+        ("token", "xkqzvbnmwrtplkjh"),  # sixteen with none
+        ("secret", "$9aB#4c&7D!e"),  # generated, though it starts like a variable
+        ("secret", "1a#2b!3c(456"),  # or has a bracket like code
+        ("secret", "abc123"),
+        ("secret", "winter!x"),
+        *(("a", start + "A" * 16) for start in ("AKIA", "ASIA", "ABIA", "ACCA", "LTAI")),
+        *(("a", start + "a" * 30) for start in ("ghs_", "npm_", "hf_", "sk-", "gsk_", "r8_")),
+        *(("a", start + "a" * 20) for start in ("glpat-", "AIza", "GOCSPX-", "sk_live_")),
+        *(("a", start + "a" * 20) for start in ("sk-proj-", "sk-ant-", "dckr_pat_", "xoxb-1")),
+        ("a", "AGE-SECRET-KEY-" + "A" * 30),
+    ],
+)
+def test_the_least_that_makes_a_secret(name, value):
+    assert masked(f'{name} = "{value}"') == f'{name} = "{"*" * len(value)}"'
+
+
+def test_an_issuers_start_makes_a_secret_of_a_short_random_rest():
+    starts = """gldt- glrt- glptt- glcbt- gloas- glsa_ glc_ xapp- rk_ whsec_ api_org_ rubygems_
+        doo_v1_ shpca_ shppa_ shpss_ sq0atp- sq0csp- dapi key- xkeysib- lin_api_ PMAK- pul- dp.pt.
+        dp.st. dp.sa. dp.ct. hvs. NRAK- sntrys_ secret_ ntn_ pscale_pw_ pscale_tkn_ pscale_oauth_
+        xai- pplx- nvapi- sbp_ tskey- figd_ ATATT ATBB fo1_ lsv2_ EAA"""
+    assert [it for it in starts.split() if masked(it + HEX[:14]).strip("*")] == []
+    assert masked(f"other_{HEX[:14]}") == f"other_{HEX[:14]}"
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC\n",
+        "-----BEGIN PGP PRIVATE KEY BLOCK-----\nVersion: 2\nComment: mine\n",
+        "Private-Lines: 2",
+    ],
+)
+def test_a_key_with_headers_and_no_end_is_masked(head):
+    assert masked(f"{head}\n{'A' * 64}\nAAAA") == f"{head}\n{'*' * 64}\n****"
+
+
 def test_few_lines_of_the_standard_library_are_masked():
     files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     texts = [file.read_text(encoding="utf-8") for file in files]
@@ -80,6 +163,13 @@ def test_few_lines_of_the_standard_library_are_masked():
     ]
     assert len(pairs) > 50_000
     assert sum(line != other for line, other in pairs) < len(pairs) / 10_000
+
+
+def test_what_was_scanned_ahead_is_not_scanned_again(monkeypatch):
+    text = "scanned = 1\nahead = 2\n\nof_time = 3"
+    masks.scan_ahead(text)
+    monkeypatch.delattr(masks, "secrets_in")
+    assert masks.is_plain(text)
 
 
 async def test_a_key_scans_only_its_own_line_and_the_prompt_stands_still(monkeypatch):
@@ -112,7 +202,7 @@ async def test_a_secret_is_never_suggested(secret):
 
 
 async def test_the_quick_path_sends_what_a_scan_of_the_whole_file_would():
-    rng, model = random.Random(0), Model([])
+    rng, model, sent = random.Random(0), Model([]), 0
     plain = ["", "total = 1", "API_KEYS = [", f'    "{HEX}",', "]", "def f():", "    pass"]
     for _ in range(300):
         lines = rng.choices(plain, [9, 30, 1, 1, 1, 9, 9], k=rng.randrange(1, 90))
@@ -124,6 +214,8 @@ async def test_the_quick_path_sends_what_a_scan_of_the_whole_file_would():
         await complete(f"{text[:at]}▮{text[at:]}", model, invoked=True)
         for request in model.requests[:1]:
             assert request.prefix + request.suffix == masked(text)
+            sent += 1
+    assert sent > 250
 
 
 async def test_a_copied_mask_is_not_suggested_and_other_stars_are():
