@@ -60,8 +60,13 @@ def freeze_indexer(editor, user):
     indexer.suspend()
     for deed in (user.switch_branch, user.type_on, user.save, user.ask_by_hand):
         user.step(deed)
-    user.step(user.save)
-    editor.client.until(lambda: not indexer.is_running(), "the frozen indexer to be ended")
+
+    def is_ended():
+        user.step(user.burst)  # it is only watched while the user works
+        editor.client.linger(0.2)
+        return not indexer.is_running()
+
+    editor.client.until(is_ended, "the frozen indexer to be ended")
 
 
 def switch_index_off(editor, user):

@@ -12,7 +12,7 @@ MOST_TRIES = 8
 SEQUELS = ("", ";", ",", " {", " {}", ": pass", ":", " => {}", " a;")
 PARSES, EVEN, OPEN = range(3)
 _DOUBLED = "The model only wrote what is already there."
-_TO_CLOSER = re.compile(r""".*?(</[\w.:-]*>|[)\]}"'`])""")
+_TO_CLOSER = re.compile(r""".*?(</[\w.:-]*>|"{3}|'{3}|[)\]}"'`])""")
 _OPENS_ANGLE = re.compile(r"(?<=\w)<(?![<=])|::<|(?<!<)<[A-Za-z/]")  # type arguments, or a tag
 _ANGLE = re.compile(r"(?<![-= ])>|/>")
 
@@ -30,7 +30,7 @@ def before_doubled_closer(draft: Draft, place: Place) -> Draft:
     """End where the model writes the rest of the line, as far as the rest's first closer."""
     closer = _TO_CLOSER.match(place.rest.strip())
     text = draft.text
-    if closer and closer[0] in QUOTES and not place.rest.startswith(closer[0] * 3):
+    if closer and closer[0] in QUOTES:
         # Two quotes may stand for one, so a last one decides nothing yet.
         text = text.replace(closer[0] * 2, "  ")[: None if draft.end else -1]
     for found in _before(closer[0], text, place) if closer else ():

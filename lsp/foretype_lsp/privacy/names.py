@@ -13,7 +13,7 @@ _NAME = re.compile(
     r"""
       \.env.* | .*\.env | .*\.secrets? | \.dev\.vars.* | .*\.env\.(?:dev|prod|stag|test)[a-z]*
     | .*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|asc|ovpn|tfvars|tfstate)
-    | .*\.(?:tfvars|tfstate)\.json | .*\.kubeconfig | kubeconfig | id_(?:rsa|dsa|ecdsa|ed25519).*
+    | .*\.(?:tfvars|tfstate)\.json | .*\.kubeconfig | id_(?:rsa|dsa|ecdsa|ed25519).*
     | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|s3cfg|boto|my\.cnf|vault-token|dockercfg)
     | (?=.*(?:secret(?!ar|e[^n]|ion)|credential))
       (?:.*\.(?:json[c5]?|ya?ml|toml|ini|cfg|conf|properties|xml|plist|xcconfig|csv|txt|enc))

@@ -124,3 +124,7 @@ async def test_any_text_gets_a_suggestion_or_a_reason():
         )
         assert bool(suggestion.text.strip()) != bool(suggestion.reason)
         assert "\r" not in suggestion.text
+
+
+async def test_a_quote_inside_a_docstring_is_not_its_end():
+    await check('def f():\n    """▮"""\n', 'Say "a" or "b"."""\n', 'Say "a" or "b".')
