@@ -127,8 +127,8 @@ def decode(data: bytes, sender: Side = "worker") -> Message:
 
 def call_of(data: bytes) -> int:
     """The call that a message seems to be, for refusing one that is not to be parsed."""
-    found = re.search(rb'"id" ?: ?(\d{1,15})\b', data[:128])
-    return int(found[1]) if found else NO_CALL
+    found = re.search(rb'"id" ?: ?(\d{1,16})\b', data[:128])
+    return int(found[1]) if found and int(found[1]) <= _USUAL_RANGE[1] else NO_CALL
 
 
 def _behind(older: Side, newer: Side) -> MessageError:

@@ -7,6 +7,7 @@ and CRC-32. The index holds the checkpoint's files and fingerprint, and each arr
 import hashlib
 import json
 import mmap
+import operator
 import os
 import struct
 import zlib
@@ -22,13 +23,18 @@ import numpy as np
 from foretype_inference.api import ForetypeError
 from foretype_inference.folders import cache_folder
 from foretype_inference.kernels.interface import Array, Matrix
+from foretype_inference.kernels.native.packing import array_bytes, interleaved_rows
 from foretype_inference.model.checkpoint import Checkpoint, fingerprint
+from foretype_inference.model.shape import Shape
+from foretype_inference.model.weights import matrix_sizes
 
 _LOCK_SECONDS = 900
 _LAYOUT = 2  # raise when the packing changes, or which weights get 4 bits
 _ALIGNMENT = 64
 _TRAILER = struct.Struct("<QI")
 _Entry = dict[str, Any]
+# What comes of using JSON that has another form than `_write` gives it.
+_MALFORMED = AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 
 @dataclass(frozen=True)
@@ -67,8 +73,9 @@ def mapped_matrices(
 
     Raises OSError if it cannot be written.
     """
+    assert checkpoint.shape
     path, stamp = packed_path(checkpoint.path, weights), _stamp(checkpoint.files)
-    if matrices := _read(path, stamp):
+    if matrices := _read(path, stamp, checkpoint.shape):
         return matrices
     from filelock import FileLock, Timeout
 
@@ -76,7 +83,9 @@ def mapped_matrices(
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
-            if matrices := _read(path, stamp):  # another process held the lock, and wrote it
+            if matrices := _read(
+                path, stamp, checkpoint.shape
+            ):  # another process held the lock, and wrote it
                 return matrices
             files = [str(it.absolute()) for it in checkpoint.files]
             about = {"stamp": stamp, "source": str(checkpoint.path.absolute()), "files": files}
@@ -90,7 +99,7 @@ def mapped_matrices(
             f"Another Foretype has been quantizing this model for {_LOCK_SECONDS // 60} minutes; "
             "end it if it is stuck."
         ) from None
-    if matrices := _read(path, stamp):
+    if matrices := _read(path, stamp, checkpoint.shape):
         return matrices
     raise ForetypeError(
         f"Cannot map {path} into memory: there is too little, or the disk is faulty."
@@ -135,28 +144,55 @@ def _mapped(path: Path) -> tuple[memoryview, _Entry]:
     except (OSError, ValueError, struct.error):
         return memoryview(b""), {}
     text = data[-_TRAILER.size - length : -_TRAILER.size]
-    return data, json.loads(bytes(text)) if text and zlib.crc32(text) == crc else {}
+    with suppress(*_MALFORMED):
+        if zlib.crc32(text) == crc:
+            index = json.loads(bytes(text))
+            if not any(b"\0" in bytes(Path(it)) for it in (index["source"], *index["files"])):
+                return data, index
+    return data, {}
 
 
-def _read(path: Path, stamp: str) -> dict[str, Matrix] | None:
+def _read(path: Path, stamp: str, shape: Shape) -> dict[str, Matrix] | None:
     data, index = _mapped(path)
     if index.get("stamp") != stamp:
+        return None
+    sizes = _sizes(shape)
+    try:
+        entries = {key: index["matrices"][key] for key in sizes}
+        matrices = {key: _matrix(data, entries[key], *size) for key, size in sizes.items()}
+    except _MALFORMED:
         return None
 
     def intact(entry: list[int]) -> bool:
         return zlib.crc32(data[entry[0] : entry[1]]) == entry[2]
 
-    def matrix(entry: _Entry) -> Matrix:
-        arrays = [np.frombuffer(data[start:stop], np.uint8) for start, stop, _ in entry["arrays"]]
-        (rows, columns), (values, scales, bases, *_) = entry["size"], (*arrays, None)
-        return Matrix(rows, columns, values, scales, bases, tuple(entry["narrow"]))
-
     # The check also pages the file in, which the first request would otherwise pay for.
     with ThreadPoolExecutor(4) as threads:
-        if not all(
-            threads.map(intact, (a for m in index["matrices"].values() for a in m["arrays"]))
-        ):
+        if not all(threads.map(intact, (a for m in entries.values() for a in m["arrays"]))):
             return None
     with suppress(OSError):
         os.utime(path)  # so that one long unused can be told
-    return {key: matrix(entry) for key, entry in index["matrices"].items()}
+    return matrices
+
+
+def _sizes(shape: Shape) -> dict[str, tuple[int, int]]:
+    """The rows and columns of each matrix, once it is packed."""
+    widths = {"attention_out": shape.heads.query * shape.heads.size, "down": shape.inner}
+    sizes = {}
+    for key, count in matrix_sizes(shape).items():
+        columns = widths.get(part := key.rpartition(".")[2], shape.hidden)
+        rows, is_gated = count // columns, part == "up" and shape.traits.is_gated
+        sizes[key] = interleaved_rows(rows) if is_gated else rows, columns
+    return sizes
+
+
+def _matrix(data: memoryview, entry: _Entry, rows: int, columns: int) -> Matrix:
+    """C believes these sizes, and a checksum shows only that the index is as it was written."""
+    first, last = map(operator.index, entry["narrow"])
+    arrays = [np.frombuffer(data[start:stop], np.uint8) for start, stop, _ in entry["arrays"]]
+    values, scales, bases, *_ = (*arrays, None)
+    lengths = array_bytes(rows, columns, first, last)[: len(arrays)]
+    is_aligned = not any(it.ctypes.data % _ALIGNMENT for it in arrays)
+    if entry["size"] != [rows, columns] or lengths != tuple(map(len, arrays)) or not is_aligned:
+        raise ValueError("The arrays are not those of this matrix.")
+    return Matrix(rows, columns, values, scales, bases, (first, last))

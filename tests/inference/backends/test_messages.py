@@ -10,6 +10,7 @@ from foretype_inference.backends.messages import (
     Failed,
     Message,
     MessageError,
+    call_of,
     decode,
     encode,
 )
@@ -30,6 +31,11 @@ def test_every_message_survives_on_one_line(body):
     data = encode(Message(7, body))
     assert b"\n" not in data
     assert decode(data) == Message(7, body)
+
+
+@pytest.mark.parametrize(("number", "call"), [(7, 7), (2**53, 2**53), (2**53 + 1, 0), (10**20, 0)])
+def test_any_call_that_can_be_made_can_be_refused_unparsed(number, call):
+    assert call_of(encode(Message(number, REQUEST))) == call
 
 
 def test_the_format_on_the_wire():

@@ -13,6 +13,7 @@ from foretype_inference.model.checkpoint import open_checkpoint
 from foretype_inference.model.gguf.header import read_header
 from foretype_inference.model.load import load_model
 from foretype_inference.model.weights import tensor_sizes
+from fuzz.tiny_gguf import write_tiny
 from support.gguf_files import write_gguf
 
 
@@ -63,6 +64,23 @@ def refusal(path):
 )
 def test_what_was_not_tested_is_refused_by_name(folder, tmp_path, edit, cause):
     assert cause in refusal(write_gguf(folder, tmp_path / "a.gguf", edit=edit))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("block_count", "a" * 9000, "num_hidden_layers must be"),
+        ("rope.freq_base", "\0" * 9000, "rope_theta must be"),
+        ("rope.scaling.factor", 1e-40, "too large or too small"),
+        ("attention.layer_norm_rms_epsilon", 1e-44, "too large or too small"),
+        ("attention.scale", 3e38, "too large or too small"),
+        ("logit_scale", 1e-40, "too large or too small"),
+    ],
+    ids=lambda it: repr(it)[:24],
+)
+def test_an_absurd_value_gets_a_short_sentence(tmp_path, key, value, cause):
+    path = write_tiny(tmp_path / "a.gguf", "granite", changes={f"granite.{key}": value})
+    assert cause in refusal(path)
 
 
 def test_a_tensor_that_would_be_left_out_is_refused(folder, sound, tmp_path):

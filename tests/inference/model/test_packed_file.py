@@ -1,10 +1,13 @@
 """The file of quantized weights: used when sound, and rebuilt when not."""
 
 import errno
+import json
 import os
 import random
+import struct
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -74,6 +77,40 @@ def test_any_damage_is_repaired(kernel_set, folder):
     for damaged in *flipped, *cut, sound[64:], sound[-3000:], sound + b"\0", bytes(len(sound)):
         path.unlink()
         path.write_bytes(damaged)
+        assert torch.equal(logits(kernel_set, folder), expected)
+        assert path.read_bytes() == sound
+
+
+def test_a_wrong_index_with_right_checksums_never_reaches_c(kernel_set, folder):
+    expected, path = logits(kernel_set, folder), packed_path(folder, "int8")
+    sound = path.read_bytes()
+    start = len(sound) - 12 - int.from_bytes(sound[-12:-4], "little")
+    index = json.loads(sound[start:-12])
+    matrices = index["matrices"]
+    values, scales = matrices["head"]["arrays"]
+
+    def array(start, stop):
+        return start, stop, zlib.crc32(sound[start:stop])
+
+    heads = (
+        *({"size": it} for it in ([2**30, 64], [257, 32], [257], None)),
+        *({"narrow": it} for it in ([0, 1], [-1, -1], [99, 99], [1, 0], [0.0, 0.0], [0])),
+        *({"arrays": it} for it in ([], [values], [values, scales, scales], [values, 1])),
+        {"arrays": [array(values[0], values[1] - 64), scales]},
+        {"arrays": [array(values[0] + 1, values[1] + 1), scales]},
+        matrices["0.down"],
+    )
+    changes = (
+        *({"matrices": matrices | {"head": matrices["head"] | it}} for it in heads),
+        *({"matrices": it} for it in (1, [], {"head": matrices["head"]})),
+        *({"files": it} for it in (1, [1], ["\0"], ["\ud800"])),
+        {"source": 1},
+    )
+    texts = [json.dumps(index | it).encode() for it in changes]
+    for text in *texts, b"[]", b"{", b"\xff", b"[" * 100_000:
+        path.unlink()
+        path.write_bytes(sound[:start] + text + struct.pack("<QI", len(text), zlib.crc32(text)))
+        assert len(packed_files()) == 1
         assert torch.equal(logits(kernel_set, folder), expected)
         assert path.read_bytes() == sound
 

@@ -24,9 +24,22 @@ def interleaved(weight: Stored) -> Stored:
             both[index, : last - first] = weight.rows(at + first, at + last)
         return both.reshape(2, -1, LANES, columns).swapaxes(0, 1).reshape(-1, columns)
 
-    count = math.ceil(half / LANES) * PANEL
+    count = interleaved_rows(2 * half)
     narrow = range(count * (len(weight.narrow) == 2 * half))
     return replace(weight, size=(count, columns), rows=rows, narrow=narrow)
+
+
+def interleaved_rows(rows: int) -> int:
+    return math.ceil(rows // 2 / LANES) * PANEL
+
+
+def array_bytes(rows: int, columns: int, first: int, last: int) -> tuple[int, ...]:
+    """Of the quants, the scales and any bases, if the panels from `first` to `last` are 4-bit."""
+    panels, blocks = math.ceil(rows / PANEL), math.ceil(columns / BLOCK)
+    if not 0 <= first <= last <= panels:
+        raise ValueError("The matrix has no such panels.")
+    narrow, scales = last - first, blocks * PANEL  # in one panel
+    return (2 * panels - narrow) * scales * BLOCK // 2, 2 * panels * scales, 2 * narrow * scales
 
 
 def pack(c: CDLL, pool: c_void_p, weight: Stored) -> Matrix:

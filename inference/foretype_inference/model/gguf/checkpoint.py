@@ -23,6 +23,7 @@ _PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 _MOST_PARTS = 1000
 _EVEN_STEPS = ("2", "3", "12")  # Q4_0, Q4_1 and Q4_K, whose blocks of 32 we hold as they are
 _DIVISORS = "rope_freqs.weight"
+_LARGEST_FACTOR = 1e20  # far beyond any model's, and it leaves float32 room for a product
 
 
 class GgufCheckpoint:
@@ -88,9 +89,12 @@ class GgufCheckpoint:
         try:
             shape = read_shape(self.config)
         except ForetypeError as error:
-            raise damaged(self.path, f"in its header, {error.__cause__}") from error
+            raise damaged(self.path, f"in its header, {error.__cause__!s:.160}") from error
         if not shape or self.config["rotated_size"] not in (None, shape.heads.size):
             raise ForetypeError(f"{self.path} has a kind of attention that Foretype does not run.")
+        factors = (shape.epsilon, *shape.gains.values(), max(1, *map(abs, shape.frequencies)))
+        if not all(1 / _LARGEST_FACTOR < it < _LARGEST_FACTOR for it in factors):
+            raise damaged(self.path, "its header has a scale that is too large or too small")
         sizes = {gguf_name(name): size for name, size in tensor_sizes(shape).items()}
         for name, size in sizes.items():
             place_of(self._places, name, size, self.path)
