@@ -20,7 +20,7 @@ endif
 
 export PATH := $(abspath $(BIN)):$(abspath .tools/bin):$(PATH)
 
-.PHONY: demo quick soak test lint tools wheel
+.PHONY: demo quick soak test fuzz asan lint tools wheel
 
 demo: $(INSTALLED)
 	$(BIN)/python -m foretype_instruments.demo
@@ -38,6 +38,17 @@ REQUESTS ?= 1000000
 SEED ?= 1
 soak: $(INSTALLED)
 	PYTHONPATH="tests$${PYTHONPATH:+:$$PYTHONPATH}" $(BIN)/python -m soak --requests $(REQUESTS) --seed $(SEED)
+
+# SECONDS for each target, or for those in TARGETS. Inputs and faults are kept in build/fuzz.
+SECONDS ?= 60
+fuzz: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python -m fuzz --seconds $(SECONDS) $(TARGETS)
+
+# The Python tests that reach the C kernels, on a copy built with AddressSanitizer. Linux and GCC.
+asan: $(INSTALLED)
+	$(BIN)/python tests/inference/kernels/under_asan.py -k "not torch" \
+		tests/inference/kernels/test_native.py \
+		$(patsubst %,tests/inference/model/test_%.py,cache window packed_file)
 
 lint: $(INSTALLED) $(NODE_MODULES)
 	$(BIN)/ruff check
