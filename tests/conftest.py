@@ -23,6 +23,8 @@ OUTSIDE_PATHS = (
 )
 # And those that run a benchmark, train a model or sit out a deadline.
 SLOW_PATHS = (
+    "tests/fuzz/",
+    "tests/soak/",
     "tests/inference/backends/test_staying_up.py",
     "tests/inference/gpu/",
     "tests/lsp/context/test_bench.py",

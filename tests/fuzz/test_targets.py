@@ -7,8 +7,6 @@ from fuzz.campaign import TARGETS, campaign
 pytest.importorskip("atheris", reason="atheris has no wheel for this system")
 
 RUNS = {"messages": 3000, "packed_weights": 400, "gguf_header": 600, "fitter": 900, "framing": 1500}
-# Promises that the fitter is known to break. `make fuzz` reports them; remove each with its fix.
-UNFIXED = ("trailing space", "opens what nothing closes", "had enough too soon")
 
 
 def short_campaign(name, folder, runs, **options):
@@ -20,8 +18,7 @@ def short_campaign(name, folder, runs, **options):
 @pytest.mark.parametrize("name", TARGETS)
 def test_no_fault_is_found_and_new_edges_are(name, tmp_path):
     result = short_campaign(name, tmp_path, RUNS[name])
-    faults = [it for it in result.faults if not any(f"Error: {known}" in it for known in UNFIXED)]
-    assert not faults, "\n".join(faults)
+    assert not result.faults, "\n".join(result.faults)
     assert result.runs >= RUNS[name]
     assert result.edges > result.first_edges > 20
 

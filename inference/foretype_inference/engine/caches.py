@@ -6,18 +6,44 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from foretype_inference.engine.drafts import Predictions
+from foretype_inference.engine.choice import Row
 from foretype_inference.model.interface import Cache, Model
 
 _CHEAP_TO_LOSE = 64  # prompt tokens; to overwrite more, we would rather copy to another cache
 _MOST_FOR_A_FILE = 2
 _ABANDONED_SECONDS = 600  # a cache that was unused for so long is anyone's to take
 
+_KEPT = 12  # a row takes four bytes for each token of the vocabulary
+
 
 def shared_length(first: list[int], second: list[int]) -> int:
     """The length of the common prefix. Comparing slices keeps the loop in C."""
     lengths = range(1, min(len(first), len(second)) + 1)
     return bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])
+
+
+class Predictions:
+    """What the model expected near the cursor, so that the next key in a word needs no step."""
+
+    def __init__(self) -> None:
+        self._rows: dict[tuple[int, ...], Row] = {}  # by all the tokens before; the newest last
+
+    def recall(self, tokens: list[int], count: int) -> list[Row]:
+        """The rows after each of the last `count` tokens, as far as they are known."""
+        rows = []
+        for length in range(len(tokens) - count + 1, len(tokens) + 1):
+            if (row := self._rows.pop(before := tuple(tokens[:length]), None)) is None:
+                break
+            self._rows[before] = row
+            rows.append(row)
+        return rows
+
+    def keep(self, tokens: list[int], rows: list[Row]) -> None:
+        """`rows` came after each of the last so many tokens."""
+        for length, row in enumerate(rows, len(tokens) - len(rows) + 1):
+            self._rows[tuple(tokens[:length])] = row
+        for before in list(self._rows)[:-_KEPT]:
+            del self._rows[before]
 
 
 @dataclass(eq=False)

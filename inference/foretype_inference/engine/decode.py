@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from foretype_inference.api import Finished, Request, Started
-from foretype_inference.engine.caches import shared_length
+from foretype_inference.engine.caches import Predictions, shared_length
 from foretype_inference.engine.choice import Choice, Row, choose, logprobs
-from foretype_inference.engine.drafts import Drafter, Predictions
+from foretype_inference.engine.drafts import Drafter
 from foretype_inference.engine.healing import Healer
 from foretype_inference.engine.scheduler import Pace, Steps
 from foretype_inference.engine.steering import Steerer

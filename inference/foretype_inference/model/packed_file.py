@@ -83,9 +83,8 @@ def mapped_matrices(
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
-            if matrices := _read(
-                path, stamp, checkpoint.shape
-            ):  # another process held the lock, and wrote it
+            # Another process may have held the lock, and written it.
+            if matrices := _read(path, stamp, checkpoint.shape):
                 return matrices
             files = [str(it.absolute()) for it in checkpoint.files]
             about = {"stamp": stamp, "source": str(checkpoint.path.absolute()), "files": files}

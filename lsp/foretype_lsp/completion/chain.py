@@ -61,7 +61,7 @@ _MOST_LEADING_BREAKS = 3
 @dataclass(frozen=True)
 class Chain:
     place: Place
-    gate: Threshold | None  # None for an invoked request
+    threshold: Threshold | None  # None for an invoked request
     steps: Steps = ALL_STEPS
     may_replace: bool = False
 
@@ -89,7 +89,7 @@ class Chain:
             draft = self._after(lead).shown(answer.after(len(lead)))
             return replace(draft, text=draft.text and "\n" * lead.count("\n") + draft.text)
         draft = self._fitted(self._ended(answer))
-        if self.gate:
+        if self.threshold:
             draft = self._through(self.steps.vetoes, draft)
         if self._goes_past(answer):
             whole, line = self._whole_line.shown(answer), self._whole_line.place
@@ -107,7 +107,7 @@ class Chain:
 
     @property
     def _judge(self) -> Threshold | None:
-        return self.gate if self.steps.has_threshold else None
+        return self.threshold if self.steps.has_threshold else None
 
     @cached_property
     def _whole_line(self) -> "Chain":
@@ -134,7 +134,9 @@ class Chain:
 
     def _lead(self, answer: Answer) -> str:
         """By hand, a line that the model finds finished gets what comes after it."""
-        found = None if self.gate or self.place.rest.strip() else _LINE_BREAKS.match(answer.text)
+        found = (
+            None if self.threshold or self.place.rest.strip() else _LINE_BREAKS.match(answer.text)
+        )
         return found[0] if found else ""
 
     def _after(self, lead: str) -> "Chain":

@@ -49,7 +49,7 @@ def to_what_follows(draft: Draft, place: Place) -> Draft:
     for at in range(text.rfind("\n") + 1, len(text)):
         is_cut = splits_word(text, at) or splits_word(rest, len(text) - at)
         endings += [text[:at]] * (rest.startswith(text[at:]) and not is_cut)
-    if "\n" in draft.answer.text and re.match(r"[^\s)\]},;:<>/\"'`{]|/ ", rest):
+    if "\n" in draft.answer.text[: draft.end + 1] and re.match(r"[^\s)\]},;:<>/\"'`{]|/ ", rest):
         # The model ended the line its own way, so only what comes before that way serves.
         word = re.match(r"\w+", text) if splits_word(place.typed + text, len(place.typed)) else None
         endings += _before(rest[0] if rest[0] in "([|." else rest.split()[0], text, place)

@@ -102,15 +102,17 @@ class Completer:
             draft = second if second.text else draft
         draft = _without_secret(draft, cursor, request)
 
-        answer, gate = draft.answer, asking.chain.gate
+        answer, threshold = draft.answer, asking.chain.threshold
         reason = "" if draft.text else draft.reason or "The model had nothing to add here."
         if answer.ending == "deadline":
             reason = f"The model did not finish within the deadline of {asking.deadline} ms."
         if draft.text or answer.ending != "deadline":
-            self._memory.keep(cursor, reach_of(info), answer, replace(draft, reason=reason), gate)
+            self._memory.keep(
+                cursor, reach_of(info), answer, replace(draft, reason=reason), threshold
+            )
         text = draft.text and cursor.selected + draft.text
         # What passed the lower bar says nothing about the usual one.
-        if text and gate and self._learned and not is_waiting(place, text + "\n"):
+        if text and threshold and self._learned and not is_waiting(place, text + "\n"):
             self._offers.add(cursor, text, draft.replaced)
         return Suggestion(text, reason, replaced=draft.replaced, **asking.costs())
 
@@ -162,20 +164,20 @@ class Completer:
         info = await self._backend.ready()
         start = time.perf_counter()
         request = await self._planner.request(cursor, place, info)
-        gate = None if cursor.invoked else self._gate(info, request)
+        threshold = None if cursor.invoked else self._threshold(info, request)
         deadline = 0 if cursor.invoked else self._settings.deadline
-        chain = Chain(place, gate, self._steps, cursor.may_replace)
+        chain = Chain(place, threshold, self._steps, cursor.may_replace)
         names = None if self._text_gate.is_wary else self._names
         asking = Asking(cursor, chain, names, deadline, start, partial(self._generate, cursor))
         return info, replace(request, threshold=chain.least_probability), asking
 
-    def _gate(self, info: ModelInfo, request: Request) -> Threshold:
+    def _threshold(self, info: ModelInfo, request: Request) -> Threshold:
         if self._settings.threshold != "auto":
             return Threshold(self._settings.threshold)
         self._model = info.model
-        threshold = (self._learned.threshold if self._learned else threshold_of)(info.model)
+        least = (self._learned.threshold if self._learned else threshold_of)(info.model)
         texts = (*(snippet.text for snippet in request.snippets), request.suffix, request.prefix)
-        return Threshold(threshold, is_auto=True, context="\n".join(texts))
+        return Threshold(least, is_auto=True, context="\n".join(texts))
 
     def _learn(self, cursor: Cursor) -> None:
         if self._learned and (verdicts := list(self._offers.verdicts(cursor))):

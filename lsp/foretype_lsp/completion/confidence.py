@@ -49,7 +49,7 @@ def chance(text: str, probability: float, place: Place, context: str, *, is_part
 class Threshold:
     """Decides by the model's own probability or, if `is_auto`, by all the evidence."""
 
-    threshold: float
+    least: float
     is_auto: bool = False
     context: str = field(default="", repr=False)  # the text that an answer may have copied
 
@@ -77,7 +77,7 @@ class Threshold:
         whole = len(text) if draft.end is None else draft.end
         if not text.strip() or self._passes(answer, whole, place):
             return draft
-        reason = f"The suggestion's probability is under the threshold of {self.threshold:.2g}."
+        reason = f"The suggestion's probability is under the threshold of {self.least:.2g}."
         line_ends = [line.end() for line in re.finditer(r"\S.*", text)]
         for end in reversed(line_ends):
             if end < len(text) and self._passes(answer, end, place):
@@ -91,7 +91,7 @@ class Threshold:
 
     @property
     def _floor(self) -> float:
-        return self.threshold * (LEAST_SHARE if self.is_auto else 1)
+        return self.least * (LEAST_SHARE if self.is_auto else 1)
 
     def _passes(self, answer: Answer, length: int, place: Place, *, is_part: bool = False) -> bool:
         # The token that ends a line is part of that line's probability.
@@ -100,7 +100,7 @@ class Threshold:
             return probability >= self._floor
         text = answer.text[:length]
         found = chance(text, probability, place, self.context, is_part=is_part)
-        return found >= self.threshold
+        return found >= self.least
 
 
 def _fits(part: str, place: Place) -> bool:

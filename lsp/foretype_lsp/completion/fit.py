@@ -73,7 +73,7 @@ def without_new_errors(draft: Draft, place: Place) -> Draft:
             return replace(draft, text=text[:-1])
         if not text or not _adds_error(draft, place):
             return draft
-        draft = at_whole_statement(draft.cut(max(0, text.rfind("\n")), reason), place)
+        draft = at_whole_statement(draft.cut(len(text.rpartition("\n")[0].rstrip()), reason), place)
         if draft.is_part:
             break
     return replace(draft, text="", reason=reason)
@@ -100,6 +100,8 @@ def _adds_error(draft: Draft, place: Place) -> bool:
 
 
 def _does_damage(text: str, place: Place) -> bool:
+    if place.with_text(text).open_count and place.parses(""):
+        return True
     is_worse = place.damage(text) and place.damage(text) > place.damage("")
     return bool(is_worse) and closers.rank(text, place) == closers.OPEN
 

@@ -35,7 +35,7 @@ class _Remembered:
     surroundings: int  # a hash of what the model could see
     answer: Answer
     shown: Draft
-    gate: Threshold | None  # None if it was asked for by hand
+    threshold: Threshold | None  # None if it was asked for by hand
 
 
 class Memory:
@@ -44,19 +44,19 @@ class Memory:
         self._entries: deque[_Remembered] = deque(maxlen=_REMEMBERED)  # the newest first
 
     def keep(
-        self, cursor: Cursor, reach: int, answer: Answer, shown: Draft, gate: Threshold | None
+        self, cursor: Cursor, reach: int, answer: Answer, shown: Draft, threshold: Threshold | None
     ) -> None:
         cursor = _past_popup_item(cursor)
         offset, tail = cursor.offset, len(cursor.text) - cursor.offset - shown.replaced
         surroundings = _surroundings(cursor.text, offset, tail, reach)
         place = (self._name(cursor), offset, tail, reach, surroundings)
-        self._entries.appendleft(_Remembered(*place, answer, shown, gate))
+        self._entries.appendleft(_Remembered(*place, answer, shown, threshold))
 
     def recall(self, cursor: Cursor, *, only_asked_for: bool = False) -> Draft | None:
         """The text to show or the reason for showing none, unless the model must be asked."""
         cursor = _past_popup_item(cursor)
         for entry, typed, added in self._followed(cursor):
-            is_wanted = not (only_asked_for and entry.gate)
+            is_wanted = not (only_asked_for and entry.threshold)
             if is_wanted and (found := self._go_on(entry, cursor, typed, added)):
                 return found
         return None
@@ -66,7 +66,7 @@ class Memory:
         return [
             entry.shown
             for entry, typed, added in self._followed(_past_popup_item(cursor))
-            if not (entry.gate or typed) and _replaces_rightly(entry.shown, added, cursor)
+            if not (entry.threshold or typed) and _replaces_rightly(entry.shown, added, cursor)
         ][::-1]
 
     def drafts_at(self, cursor: Cursor) -> list[Draft]:
@@ -102,7 +102,7 @@ class Memory:
         shown = entry.shown
         if not typed:
             # What was asked for by hand has passed neither the trigger nor the threshold.
-            return shown if entry.gate and _replaces_rightly(shown, added, cursor) else None
+            return shown if entry.threshold and _replaces_rightly(shown, added, cursor) else None
         if shown.text.startswith(typed) and (rest := shown.text[len(typed) :]).strip():
             draft = Draft.of(Answer((Piece(rest, 0.0),), "end"))
             if added:
@@ -115,8 +115,8 @@ class Memory:
         # The user is typing what the model guessed and did not show. If the doubtful token is
         # still ahead, asking again would end in the same silence.
         ahead = entry.answer.after(len(typed))
-        if entry.gate and entry.answer.text.startswith(typed) and ahead.pieces:
-            steps = Chain(Place.of(cursor), entry.gate, _AGAIN, cursor.may_replace)
+        if entry.threshold and entry.answer.text.startswith(typed) and ahead.pieces:
+            steps = Chain(Place.of(cursor), entry.threshold, _AGAIN, cursor.may_replace)
             if steps.has_enough(ahead) and not (draft := steps.shown(ahead)).text and draft.reason:
                 return draft
         return None

@@ -16,7 +16,7 @@ from foretype_inference.folders import cache_folder
 from foretype_lsp.index.store import SCHEMA
 from foretype_lsp.privacy.disk import real_path
 
-VERSION = 1  # in the file's name, so that two releases do not fight over one file
+VERSION = 2  # in the file's name, so that two releases do not fight over one file
 UNUSED_DAYS = 30
 OF_A_LINE, OF_A_FILE = 1, 2  # kinds of traces
 _MERGED_PAGES = 500

@@ -26,13 +26,19 @@ _NAMES_A_PASSWORD = re.compile(
 )
 # Plain words are a password only as the whole literal that is given to a password's own name.
 _GIVEN_TO_A_PASSWORD = re.compile(
-    r"""(?<!\?\ ["']) (?:pass(?:word|wd|phrase)|(?<=_)pwd) ["'\]]{0,2} (?:\ ?:\ ?\w{1,16})?
-    \ {0,32} (?::?=>?|:) \ {0,32} b?(["']) (?P<value>(?:(?!\1)[^\\]){6,128}+) \1""",
+    r"""(?<!\?\ ["']) (?:pass(?:word|wd|phrase)|(?<=_)(?:pwd|pass)) ["'\]]{0,2} (?:\ ?:\ ?\w{1,16})?
+    \ {0,32} (?::?=>?|:) \ {0,32} b?(["']) (?P<value>(?:(?!\1)[^\\]){5,128}+) \1""",
     re.VERBOSE | re.IGNORECASE,
+)
+# With no quotes, as in YAML or a shell. Code would have an underscore, a capital or a comma.
+_SET_AS_A_PASSWORD = re.compile(
+    r"""[ \t-]{0,64}+ (?:export\ |ENV\ )? [\w.]{0,64}? (?i:pass(?:word|wd|phrase)|_pwd|_pass)
+    (?:=|:\ {1,8}) (?P<value>[a-z][a-z-]{6,127}+) [ \t\r]{0,64}$""",
+    re.VERBOSE,
 )
 # A label, a message, a field's name or a rule: code about passwords is full of those.
 _ABOUT_A_PASSWORD = re.compile(
-    r"(?i:pass|pwd|^string$|^required|^hidden$)|^[A-Z].* |[.:!?] ?$|[|{]"
+    r"(?i:pass|pwd|^string$|^required|^hidden$|^undefined$|^boolean$)|^[A-Z].* |[.:!?] ?$|[|{]"
 )
 # Drivers and commands that take a password with no name.
 _IN_COMMAND = re.compile(
@@ -73,7 +79,9 @@ def named_values(line: str) -> Iterator[Span]:
                 yield found.span("value")
     if not _NAME.search(line.lower()):
         return
-    for found in _GIVEN_TO_A_PASSWORD.finditer(line):
+    for found in filter(
+        None, (*_GIVEN_TO_A_PASSWORD.finditer(line), _SET_AS_A_PASSWORD.match(line))
+    ):
         if not (is_stand_in(found["value"]) or _ABOUT_A_PASSWORD.search(found["value"])):
             yield found.span("value")
     for pattern, group in ((_QUOTED, 2), (_BARE, 1), (_TO_THE_END, 1)):

@@ -128,3 +128,15 @@ async def test_any_text_gets_a_suggestion_or_a_reason():
 
 async def test_a_quote_inside_a_docstring_is_not_its_end():
     await check('def f():\n    """▮"""\n', 'Say "a" or "b"."""\n', 'Say "a" or "b".')
+
+
+async def test_a_cut_for_syntax_leaves_no_trailing_space():
+    said = await complete("a = 1\nb(▮", Model(["),[dc \n])\n"]), path="a.js", invoked=True)
+    assert said.text == said.text.rstrip()
+
+
+async def test_no_quote_is_left_open_where_only_the_grammar_sees_it():
+    said = await complete(
+        "SELECT '▮<script>';", Model(["O''Brien';\n"]), path="a.sql", invoked=True
+    )
+    assert said.text.count("'") % 2 == 0

@@ -15,6 +15,7 @@ from foretype_lsp.privacy.masks import masked
         'DB_PWD: str = "{}"',
         "config['passphrase'] = '{}'",
         'password := "{}"',
+        'db_pass = "{}"',
     ],
 )
 def test_it_is_masked(line, password):
@@ -31,8 +32,18 @@ def test_it_is_masked(line, password):
         'password = input("Secret word: ")',
         'if password == "disabled":',
         'password = "${DB_SECRET}"',
+        "    password: string",
+        "    password=user_secret",
+        "    password: credentials,",
         'password_hint = "first pet"',
     ],
 )
 def test_code_about_passwords_is_not(line):
     assert masked(line) == line
+
+
+@pytest.mark.parametrize(
+    "start", ["  password: ", "export DB_PASSWORD=", "- MYSQL_PWD=", "db.password="]
+)
+def test_it_needs_no_quotes_in_a_file_of_settings(start):
+    assert masked(f"{start}correcthorse\n") == f"{start}************\n"
