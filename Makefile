@@ -31,7 +31,7 @@ quick: lint
 
 # Many tests wait on other programs. A file stays in one process, so its fixtures are built once.
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Seeded edits and faults through the real server and worker. `make test` runs a short one.
 REQUESTS ?= 1000000

@@ -35,6 +35,13 @@ SLOW_PATHS = (
     "tests/lsp/test_two_editors.py",
     "tests/lsp/test_typing.py",
 )
+# These files take minutes, so they start first, and short ones fill the end of the run.
+LONGEST_PATHS = (
+    "tests/editors/test_vscode",
+    "tests/inference/gpu/",
+    "tests/soak/",
+    "tests/test_install.py",
+)
 OUTSIDE_FIXTURES = {"gpt2", "granite", "smollm2", "test_data"}
 
 
@@ -43,6 +50,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST_PATHS))
     if config.getoption("--quick"):
         items[:] = [
             item

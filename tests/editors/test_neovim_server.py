@@ -22,8 +22,10 @@ def prefix_at_end(editor):
     count = len(editor.records("request"))
     editor.type("<Esc>G$:Foretype suggest<CR>")
     editor.wait_for(lambda: len(editor.records("request")) > count)
+    # Or its second try could pass for the next request.
+    editor.wait_for(lambda: editor.lua("return require('foretype.suggestion').is_waiting()"), False)
     editor.type("<Esc>")
-    return editor.records("request")[-1]["prefix"]
+    return editor.records("request")[count]["prefix"]
 
 
 def health(editor):

@@ -10,6 +10,9 @@ from pathlib import Path
 
 TARGETS = ("messages", "packed_weights", "gguf_header", "fitter", "framing")
 
+# A process inherits the peak memory of the one that starts it, so a small one stands between.
+_AFRESH = ("/bin/sh", "-c", '"$@"; exit $?', "sh")
+
 
 @dataclass(frozen=True)
 class Result:
@@ -37,7 +40,7 @@ def campaign(name, folder, *flags, is_guided=True, timeout=None):
         }
         guidance = "guided" if is_guided else "blind"
         status = subprocess.run(
-            [sys.executable, "-m", "fuzz.harness", name, folder, guidance, *flags],
+            [*_AFRESH, sys.executable, "-m", "fuzz.harness", name, folder, guidance, *flags],
             cwd=scratch,
             env=os.environ | settings,
             stdout=file,

@@ -53,13 +53,13 @@ def broker_folder():
     commands = script.replace("\\\n", "").replace("broker.example", "localhost").splitlines()
     with tempfile.TemporaryDirectory() as name:
         folder = shutil.copytree(DOCS / "team", Path(name), dirs_exist_ok=True)
-        for command in commands:
+        for command in map(str.strip, commands):
             if command.startswith(("openssl ", "mosquitto_passwd ")):
                 typed = f"{PASSWORD.format(command.split()[-1])}\n".encode() * 2
                 # With no terminal of its own, the password is read from the input.
                 options = {"shell": True, "check": True, "start_new_session": True}
                 subprocess.run(command, cwd=folder, input=typed, capture_output=True, **options)
-        for user in ("cy", "di", "ed", *ODD_USERS):
+        for user in ("bo", "cy", "di", "ed", *ODD_USERS):
             add = "mosquitto_passwd", "-b", "passwords", user, PASSWORD.format(user)
             subprocess.run(add, cwd=folder, check=True)
         for path in (folder, *folder.iterdir()):

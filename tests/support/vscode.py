@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import psutil
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
 from support.newcomer import program, write_script
@@ -98,7 +99,12 @@ class CodeServer:
 
     def set_up_foretype(self):
         setup = [sys.executable, "-m", "foretype_lsp", "setup", "vscode"]
-        subprocess.run([*setup, "--command", self.launcher], env=self.env, check=True, timeout=600)
+        # The run's processes share one build of the extension.
+        run_id = os.environ.get("PYTEST_XDIST_TESTRUNUID", "")
+        cache = self.folder.parents[1 if run_id else 0] / f"built{run_id}"
+        with FileLock(f"{cache}.lock"):
+            env = self.env | {"FORETYPE_CACHE": str(cache)}
+            subprocess.run([*setup, "--command", self.launcher], env=env, check=True, timeout=600)
 
     def configure(self, others=(), **settings):
         """Replace the settings of the remote machine, which is what code-server is to a window."""

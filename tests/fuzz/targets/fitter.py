@@ -95,7 +95,7 @@ def check(data):
     assert _squeezed(answer.text).startswith(own), f"not the model's text: {about}"
     if place.is_mid_line and not draft.replaced:
         assert "\n" not in text, f"more than a line in mid-line: {about}"
-    if chain.gate:
+    if chain.threshold:
         assert text.strip(")]} \t\n"), f"only closers: {about}"
     if not place.rest.strip():
         assert text == text.rstrip(), f"trailing space: {about}"

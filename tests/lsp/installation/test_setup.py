@@ -48,7 +48,7 @@ def test_neovim_starts_the_server_unasked(variables, user, smollm2):
     (script := user.home / "look.lua").write_text("""
         vim.cmd.helptags(vim.fn.fnameescape(vim.env.DOC))
         vim.wait(200000, function() return require('foretype.server').client() end)
-        local seen = { require('foretype').is_set_up, vim.lsp.get_clients()[1].config.cmd }
+        local seen = { require('foretype').is_set_up, vim.lsp.get_clients()[1].config.argv }
         io.write(vim.json.encode(seen))
     """)
     look = ("--headless", "a.py", "-S", script.name, "-c", "qall")

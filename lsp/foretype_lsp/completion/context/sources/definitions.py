@@ -88,7 +88,7 @@ def _bare(candidate: Candidate, source: bytes, shown: list[Definition]) -> Candi
 def _by_nearness(inquiry: Inquiry, names: list[str]) -> list[str]:
     """First those that share parts with the words around the cursor."""
     near = _parts(" ".join([inquiry.typed, *inquiry.above, *inquiry.below[:2]]))
-    return sorted(names[:400], key=lambda it: -len(near & _parts(it)) - (it in inquiry.own_words))
+    return sorted(names[:400], key=lambda it: -len(near & _parts_of_name(it)) - (it in inquiry.own_words))
 
 
 def _akin(inquiry: Inquiry) -> list[str]:
@@ -97,14 +97,17 @@ def _akin(inquiry: Inquiry) -> list[str]:
     scores = {
         name: (2 * len(parts & typed) + len(parts & near)) / (len(parts) + 1)
         for name in inquiry.in_scope.found
-        if (parts := _parts(name)) & typed and name not in inquiry.words
+        if (parts := _parts_of_name(name)) & typed and name not in inquiry.words
     }
     return sorted(scores, key=lambda name: -scores[name])[:3]
 
 
-@lru_cache(maxsize=8192)
 def _parts(text: str) -> set[str]:
     return {part.lower() for part in re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])", text)}
+
+
+# Only names come again. Lines would fill it with megabytes, over days.
+_parts_of_name = lru_cache(maxsize=8192)(_parts)
 
 
 def _under_test(inquiry: Inquiry) -> Iterator[Candidate]:
