@@ -4,7 +4,9 @@ import asyncio
 import json
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
@@ -15,6 +17,7 @@ from foretype_lsp.completion.alternatives import is_alike
 from foretype_lsp.completion.completer import Completer
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.server.quiet import Quiet
+from foretype_lsp.server.suggestions import BY_HAND_SECONDS
 from foretype_lsp.settings import Settings
 from support.lsp_client import ANSWER, ScriptedEditor, until
 from support.scripted import ScriptedBackend
@@ -261,6 +264,16 @@ async def test_a_popup_is_not_held_back_and_the_late_answer_comes_next_time(edit
         assert len(editor.backend("request")) == 2
 
 
+async def test_a_popup_that_opens_well_after_the_last_key_counts_as_asked_for(editor):
+    async with editor.serving("--automatic=false", capabilities={}, clientInfo={"name": "helix"}):
+        await editor.ready()
+        editor.open(URI, "x =")
+        editor.edit(URI, " ", (0, 3))
+        assert (await editor.request("textDocument/completion", at(0, 4)))["items"] == []
+        await asyncio.sleep(BY_HAND_SECONDS + 0.1)
+        assert (await editor.request("textDocument/completion", at(0, 4)))["items"]
+
+
 async def test_only_a_model_that_loads_is_saved(editor, tmp_path):
     def use(name, **how):
         return editor.protocol.send_request_async("foretype/useModel", {"name": name}, **how)
@@ -294,6 +307,8 @@ async def test_only_a_model_that_loads_is_saved(editor, tmp_path):
     async with editor.serving(initializationOptions={"model": "mine"}):
         assert await use("good") == {"isOverridden": True}
         await is_back_at("good")
+        await use("./near")
+        assert tomllib.loads(file.read_text())["model"] == str(Path.cwd() / "near")
 
 
 async def test_stats_count_what_was_accepted_and_hold_no_text(editor, tmp_path):

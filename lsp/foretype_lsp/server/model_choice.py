@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from foretype_inference.api import ForetypeError
@@ -41,6 +42,8 @@ class ModelChoice:
 
         if not (isinstance(name := dig(params, "name"), str) and name):
             raise ForetypeError("The request names no model.")
+        if name.startswith((".", "~")):  # the saved name must hold in any folder
+            name = str(Path(name).expanduser().absolute())
         self._require_local()
         async with self._trying:
             before = self._config.chosen_model

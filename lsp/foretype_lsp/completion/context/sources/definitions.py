@@ -88,7 +88,8 @@ def _bare(candidate: Candidate, source: bytes, shown: list[Definition]) -> Candi
 def _by_nearness(inquiry: Inquiry, names: list[str]) -> list[str]:
     """First those that share parts with the words around the cursor."""
     near = _parts(" ".join([inquiry.typed, *inquiry.above, *inquiry.below[:2]]))
-    return sorted(names[:400], key=lambda it: -len(near & _parts_of_name(it)) - (it in inquiry.own_words))
+    own = inquiry.own_words
+    return sorted(names[:400], key=lambda it: -len(near & _parts_of_name(it)) - (it in own))
 
 
 def _akin(inquiry: Inquiry) -> list[str]:
