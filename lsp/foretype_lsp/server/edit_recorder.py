@@ -10,7 +10,8 @@ from typing import Any
 from foretype_inference.api import ForetypeError
 from foretype_inference.tasks import spawn
 from foretype_lsp.history import History
-from foretype_lsp.server.document import MAX_DOCUMENT_CHARACTERS, Document, Key
+from foretype_lsp.server.document import MAX_DOCUMENT_CHARACTERS, Document
+from foretype_lsp.server.uris import Key
 from foretype_lsp.text_files import read_text
 
 MOST_CURSORS = 32  # changes in one message; more are a tool's

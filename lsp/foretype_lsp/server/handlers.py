@@ -16,13 +16,13 @@ from foretype_inference.tasks import keep_running, spawn
 from foretype_lsp import __version__
 from foretype_lsp.server.configuration import Configuration
 from foretype_lsp.server.connection import CURSOR, Connection, dig
-from foretype_lsp.server.document import file_of, key
 from foretype_lsp.server.indexing import Indexing
 from foretype_lsp.server.model_choice import ModelChoice
 from foretype_lsp.server.model_host import BackendFactory, ModelHost
 from foretype_lsp.server.next_edits import APPLIED, DISMISS, NextEdits
 from foretype_lsp.server.status import Status
 from foretype_lsp.server.suggestions import Suggestions
+from foretype_lsp.server.uris import file_of, key
 from foretype_lsp.server.workspace import Workspace
 from foretype_lsp.settings import Settings
 

@@ -18,8 +18,8 @@ from foretype_lsp.edits.imports import missing_import, new_names
 from foretype_lsp.edits.propose import Proposal, is_sound, node_at, propose
 from foretype_lsp.history import Edit
 from foretype_lsp.server.connection import NEXT_EDIT, Connection, dig
-from foretype_lsp.server.document import Key, key
 from foretype_lsp.server.quiet import Quiet
+from foretype_lsp.server.uris import Key, key
 from foretype_lsp.server.workspace import Workspace
 
 APPLIED, DISMISS = "foretype.editApplied", "foretype.dismissEdit"

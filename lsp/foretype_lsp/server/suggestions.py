@@ -16,11 +16,11 @@ from foretype_inference.tasks import Idle, spawn
 from foretype_lsp.completion.completer import Suggestion
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.server.connection import ALTERNATIVE, Connection, dig
-from foretype_lsp.server.document import Key
 from foretype_lsp.server.model_host import ModelHost
 from foretype_lsp.server.next_edits import NextEdits
 from foretype_lsp.server.quiet import Quiet
 from foretype_lsp.server.status import Status
+from foretype_lsp.server.uris import Key
 from foretype_lsp.server.usage import USAGE, Acceptance, Usage
 from foretype_lsp.server.workspace import Workspace
 

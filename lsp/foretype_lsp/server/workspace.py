@@ -12,18 +12,9 @@ from foretype_lsp.completion.context.project import Project
 from foretype_lsp.completion.cursor import Cursor, display_path
 from foretype_lsp.history import History
 from foretype_lsp.server.connection import dig
-from foretype_lsp.server.document import (
-    ENCODINGS,
-    LINE_BREAK,
-    MAX_DOCUMENT_CHARACTERS,
-    Document,
-    Key,
-    file_of,
-    is_original,
-    key,
-    notebook_of,
-)
+from foretype_lsp.server.document import ENCODINGS, LINE_BREAK, MAX_DOCUMENT_CHARACTERS, Document
 from foretype_lsp.server.edit_recorder import EditRecorder
+from foretype_lsp.server.uris import Key, file_of, is_original, key, notebook_of
 
 _shown_path = lru_cache(maxsize=64)(display_path)
 
