@@ -102,8 +102,8 @@ class Request:
     typed: int | None = None
     headroom: int = 0  # place the window as it will be once this many more tokens are typed
     threshold: float = 0.0  # the answer may end once its probability is under this
-    # If given, the answer may not end while it is blank, nor start with one of these characters.
-    avoid: str | None = None
+    # If given, the answer may not end while it is blank, nor start with one of these texts.
+    avoid: tuple[str, ...] | None = None
     # If given, the answer starts with one of these, and a word ends there. A backend that cannot
     # steer its model gives no text.
     names: tuple[str, ...] = ()

@@ -5,15 +5,12 @@ import json
 import subprocess
 import sys
 import tomllib
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
-from foretype_inference.api import Piece
 from foretype_instruments.client import CAPABILITIES
-from foretype_lsp.completion.alternatives import is_alike
 from foretype_lsp.completion.completer import Completer
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.server.quiet import Quiet
@@ -220,28 +217,6 @@ async def test_a_wrong_model_is_not_started_again_by_other_settings(editor):
         await until(lambda: "threshold" in editor.statuses[-1]["message"])
         assert {status["state"] for status in editor.statuses[told:]} == {"error"}
         assert len(editor.backend("made")) == 1
-
-
-@pytest.mark.parametrize(
-    ("text", "is_same"),
-    [("F('a', b)", True), ("f", True), ('f("a", b) + 1', False), ('f("a", c)', False)],
-)
-def test_what_counts_as_another_suggestion(text, is_same):
-    assert is_alike(text, 'f("a",b)') == is_same
-
-
-async def test_a_far_fetched_branch_is_no_alternative():
-    class Doubting(ScriptedBackend):
-        async def generate(self, request):
-            async for event in super().generate(request):
-                is_branch = isinstance(event, Piece) and request.avoid
-                yield replace(event, logprob=self.branch) if is_branch else event
-
-    for logprob, expected in [(-3.0, "second()"), (-6.0, "")]:
-        backend, cursor = Doubting(["answer()\n"]), Cursor("x = ", 4, "a.py")
-        backend.branch, completer = logprob, Completer(backend, Settings())
-        first = await completer.complete(cursor)
-        assert (await completer.alternative(cursor, [first.text])).text == expected
 
 
 async def test_a_client_that_declares_ghost_text_as_null_gets_no_popup_item(editor):

@@ -69,8 +69,8 @@ class ScriptedBackend:
                 raise ForetypeError("The worker died.")
             if request.prefix.endswith("SLOW"):
                 await asyncio.sleep(1)
-            others = (it for it in OTHERS if it[0] not in (request.avoid or ""))
-            is_avoided = "".join(self.pieces).lstrip(" \t").startswith((*(request.avoid or ""),))
+            others = (it for it in OTHERS if not it.startswith(request.avoid or ()))
+            is_avoided = "".join(self.pieces).lstrip(" \t").startswith(request.avoid or ())
             is_branch = is_avoided and "".join(self.pieces)[0].isalpha()
             for piece in [next(others)] if is_branch else self.pieces:
                 yield Piece(piece, logprob=self._logprob)

@@ -41,7 +41,7 @@ class Reciter(ScriptedBackend):
         yield Started(prompt_tokens=7, reused_tokens=3)
         if request.max_tokens:
             await released("answering")
-            avoided = tuple(request.avoid or "")
+            avoided = request.avoid or ()
             rest = next((it for it in rests(request.prefix) if not it.startswith(avoided)), "")
             for piece in re.finditer(r"\w+|\s+|.", rest):
                 is_arguable = (request.prefix + rest[: piece.start()]).endswith("area(")

@@ -66,7 +66,12 @@ def may_start(request: Request, data: bytes) -> bool:
     """Whether these bytes may come while the answer is still blank. The text's end has none."""
     if request.avoid is None:
         return True
-    return bool(data) and not data.lstrip(b" \t").startswith((*map(str.encode, request.avoid),))
+    if not (start := data.lstrip(b" \t")):
+        return bool(data)
+    # A shorter token could lead to the same text by another spelling.
+    return not any(
+        start.startswith(it) or it.startswith(start) for it in map(str.encode, request.avoid)
+    )
 
 
 class PieceWriter:

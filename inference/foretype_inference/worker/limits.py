@@ -11,6 +11,7 @@ MOST_SNIPPETS = 128
 _LONGEST_PATH = 512
 _LONGEST_COMMENT = 16
 _LONGEST_NAME = 200
+_MOST_AVOIDED = 32
 _BURST_SECONDS = 2
 
 
@@ -60,4 +61,5 @@ def trimmed(request: Request, token_budget: int) -> Request:
         max_tokens=min(request.max_tokens, MOST_OUTPUT_TOKENS),
         snippets=tuple(snippets),
         names=tuple(name[:_LONGEST_NAME] for name in request.names[:MOST_NAMES]),
+        avoid=request.avoid and tuple(it[:_LONGEST_NAME] for it in request.avoid[:_MOST_AVOIDED]),
     )

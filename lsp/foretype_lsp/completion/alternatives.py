@@ -1,6 +1,6 @@
 """Other answers for one place. Each leaves an earlier answer where the model was least sure.
 
-Up to there the prompt is the same, so its cache serves them all.
+Up to there the prompt is the same, so its cache serves them all, unless the window has to jump.
 """
 
 import math
@@ -27,7 +27,7 @@ def is_alike(text: str, shown: str) -> bool:
     return old.startswith(new) and not splits_word(old, len(new))
 
 
-def is_far_fetched(answer: Answer, kept: Pieces) -> bool:
+def is_far_fetched(kept: Pieces, answer: Answer) -> bool:
     """Told to leave its own way, a model writes something, however little it thinks of it."""
     branch = answer.after(len(Answer(kept).text))
     first_word = re.match(r"\W*\w*", branch.text)
@@ -37,19 +37,25 @@ def is_far_fetched(answer: Answer, kept: Pieces) -> bool:
 
 def fork(known: Sequence[Draft], request: Request, place: Place) -> tuple[Request, Pieces]:
     """A request for a branch that no known answer has taken, and the pieces that it keeps."""
-    ends = (request.avoid or "") + place.closing_run[:1]
+    ends = (*(request.avoid or ()), *place.closing_run[:1])
     # A branch that could not be shown is a dead end, unless there is no other.
     trunks = [draft for draft in known if draft.text] or known
     forks = (kept for draft in trunks for kept in _forks(draft, ends))
     kept = max(forks, key=lambda kept: _doubt(known, kept), default=())
     text = Answer(kept).text
-    avoid = "".join(piece.text.lstrip(" \t")[:1] for piece in _branches(known, text))
-    avoid += "" if text.strip() else ends
+    avoid = tuple(_way_of(piece) for piece in _branches(known, text))
+    avoid += () if text.strip() else ends
     typed = None if request.typed is None else request.typed + len(text)
     return replace(request, prefix=request.prefix + text, typed=typed, avoid=avoid), kept
 
 
-def _forks(draft: Draft, ends: str) -> Iterator[Pieces]:
+def _way_of(piece: Piece) -> str:
+    """What to avoid for another way than this piece's. `.name` leaves other members open."""
+    start = piece.text.lstrip(" \t")
+    return start.partition("\n")[0].rstrip() or start[0]
+
+
+def _forks(draft: Draft, ends: tuple[str, ...]) -> Iterator[Pieces]:
     """Within what was shown; or if nothing was, before the line or its brackets end."""
     pieces, length = draft.answer.pieces, 0
     for index, piece in enumerate(pieces):
@@ -57,7 +63,7 @@ def _forks(draft: Draft, ends: str) -> Iterator[Pieces]:
             return
         if start := piece.text.lstrip(" \t")[:1]:
             yield pieces[:index]
-        if not draft.text and ("\n" in piece.text or (start and start in ends)):
+        if not draft.text and ("\n" in piece.text or start in ends):
             return
         length += len(piece.text)
 
@@ -72,5 +78,7 @@ def _branches(known: Sequence[Draft], text: str) -> list[Piece]:
 def _doubt(known: Sequence[Draft], kept: Pieces) -> float:
     """The probability that is left at a fork, once its known branches are taken away."""
     text = Answer(kept).text
-    is_spent = any(it.answer.text == text and not it.text for it in known) and bool(text)
-    return -1 if is_spent else 1 - sum(math.exp(it.logprob) for it in _branches(known, text))
+    taken = [math.exp(it.logprob) for it in _branches(known, text)]
+    has_ended = any(it.answer.text == text and not it.text for it in known) and bool(text)
+    # Branches come in order of probability, so none is likelier than the last.
+    return -1 if has_ended or min(taken, default=1) < LEAST_PROBABILITY else 1 - sum(taken)

@@ -31,18 +31,27 @@ class Asking:
     _first_token_ms: float | None = None
     _output_tokens: int = 0
 
-    async def draft(self, request: Request, kept: tuple[Piece, ...] = ()) -> Draft:
+    async def draft(
+        self,
+        request: Request,
+        kept: tuple[Piece, ...] = (),
+        is_useless: Callable[[Answer], bool] = lambda answer: False,
+    ) -> Draft:
         """What can be shown of the answer. The request goes on from the `kept` pieces."""
         given = len(Answer(kept).text)
-        draft, missing = await self._checked(await self._read(request, kept), request)
+        if is_useless(answer := await self._read(request, kept, is_useless)):
+            return Draft(answer, "")
+        draft, missing = await self._checked(answer, request)
         for _ in range(_MOST_STEERINGS):
             if not missing or missing.start < given:
                 break
             kept = up_to(draft.answer, missing.start)
             if not (again := steered(request, Answer(kept).text[given:], missing.choices)):
                 break
-            if (answer := await self._read(again, kept)).pieces == kept:
+            if (answer := await self._read(again, kept, is_useless)).pieces == kept:
                 break
+            if is_useless(answer):
+                return Draft(answer, "")
             draft, missing = await self._checked(answer, request)
         if not missing:
             return draft
@@ -62,7 +71,9 @@ class Asking:
             "total_ms": self._milliseconds(),
         }
 
-    async def _read(self, request: Request, kept: tuple[Piece, ...]) -> Answer:
+    async def _read(
+        self, request: Request, kept: tuple[Piece, ...], is_useless: Callable[[Answer], bool]
+    ) -> Answer:
         """As much of the answer as can matter."""
         answer = Answer(kept)
         try:
@@ -77,7 +88,7 @@ class Asking:
                         self._first_token_ms = self._first_token_ms or self._milliseconds()
                         self._output_tokens += event.tokens
                         answer = Answer((*answer.pieces, event))
-                        if self.chain.has_enough(answer):
+                        if is_useless(answer) or self.chain.has_enough(answer):
                             break
                     else:
                         answer = Answer(answer.pieces, event.reason, event.logprob)

@@ -138,11 +138,12 @@ class Completer:
         info, request, asking = await self._begin(cursor, place)
         known = self._memory.drafts_at(cursor)
         for _ in range(MOST_TRIES):
-            branch, kept = fork(known, request, place) if known else (request, ())
-            draft = _without_secret(await asking.draft(branch, kept), cursor, request)
-            if known and is_far_fetched(draft.answer, kept):
-                draft = replace(draft, text="")
-            known.append(draft)
+            if known:
+                branch, kept = fork(known, request, place)
+                draft = await asking.draft(branch, kept, partial(is_far_fetched, kept))
+            else:
+                draft = await asking.draft(request)
+            known.append(draft := _without_secret(draft, cursor, request))
             if is_new(draft):
                 self._memory.keep(cursor, reach_of(info), draft.answer, draft, None)
                 text = cursor.selected + draft.text

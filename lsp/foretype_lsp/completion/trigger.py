@@ -8,7 +8,7 @@ from foretype_lsp.settings import Settings
 
 _CLOSES = re.compile(r"[)\]},;:{]|[/?%]?>(?![=>] | \w)|</|-->|\*/")
 _WORD_END = re.compile(r"\w\W")
-NOT_CODE = "\r\n}@#/"  # starts a blank line, the block's end, a decorator or a comment
+NOT_CODE = tuple("\r\n}@#/")  # starts a blank line, the block's end, a decorator or a comment
 _KEYWORD = r"(?:export|public|private|protected|static|pub|async|def|func|fn|function)"
 _KEYWORDS = re.compile(rf"\s*(?:{_KEYWORD} +)*")
 _CONTROL = r"(?:if|else|elif|for|while|with|switch|match|catch|except|return|go|defer)\b"

@@ -103,7 +103,7 @@ def test_an_answer_that_avoids_the_likeliest_start_owns_up_to_its_doubt(smollm2)
     for prefix in ("import nump", 'if __name__ == "__main__":\n    main(', CLASS + " " * 8):
         request = Request("a.py", prefix, "", 1)
         _, first, _ = filter(None, engine.answer(request))
-        _, other, _ = filter(None, engine.answer(replace(request, avoid=first.text[0])))
+        _, other, _ = filter(None, engine.answer(replace(request, avoid=(first.text[0],))))
         assert other.text[0] != first.text[0]
         assert math.exp(first.logprob) + math.exp(other.logprob) <= 1.001
 
@@ -114,7 +114,7 @@ def test_an_answer_that_must_start_does_not_end(tmp_path):
     model.model.norm.weight[0], model.lm_head.weight[0, 0] = 1, 40  # and then `!`
     engine = engine_on("torch", save_checkpoint(model, tmp_path))
     assert not text_of(engine, "a", heal=False)
-    assert text_of(engine, "a", heal=False, avoid="") == "!"
+    assert text_of(engine, "a", heal=False, avoid=()) == "!"
 
 
 def test_an_answer_is_held_to_whole_names_and_is_as_sure_as_they_are_likely(smollm2):

@@ -62,7 +62,7 @@ async def test_a_character_of_several_tokens_arrives_whole_and_the_model_ends(se
 async def test_an_answer_avoids_the_start_that_it_is_told_to(served, connect, engine):
     for request in WHOLE[0], CUT[0]:
         avoid = engine[request].text[0]
-        answer = await ask(connect(served.url), replace(request, avoid=avoid))
+        answer = await ask(connect(served.url), replace(request, avoid=(avoid,)))
         assert answer.text[:1] not in ("", avoid)
 
 

@@ -54,7 +54,7 @@ async def test_text_alone_gives_the_same_answer_and_says_what_is_lost(
     assert ("is not a folder" in info.notes[0]) == (settings.get("model") == CODER)
     expected = (await ask(connect(llama.url), PLAIN)).text
     assert (await ask(backend, PLAIN)).text == expected
-    assert (await ask(backend, replace(PLAIN, avoid="#"))).text == expected
+    assert (await ask(backend, replace(PLAIN, avoid=("#",)))).text == expected
 
 
 async def test_probabilities_are_used_with_no_tokenizer(llama, connect):
@@ -64,7 +64,7 @@ async def test_probabilities_are_used_with_no_tokenizer(llama, connect):
     answer, expected = await ask(backend, PLAIN), await ask(connect(llama.url), PLAIN)
     assert answer.text == expected.text
     assert answer.logprobs == pytest.approx(expected.logprobs, abs=0.1)
-    steered = await ask(backend, replace(PLAIN, avoid=answer.text[0]))
+    steered = await ask(backend, replace(PLAIN, avoid=(answer.text[0],)))
     assert steered.text[:1] not in ("", answer.text[0])
 
 

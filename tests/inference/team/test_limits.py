@@ -110,7 +110,9 @@ async def test_the_model_is_spared_what_no_prompt_has_room_for(team):
     flood = (Snippet("b.py", "x" * 200_000), *usual * 200)
     editor = team.editor()
     await words(editor.generate(request := replace(REQUEST, snippets=usual)))
-    await words(editor.generate(replace(REQUEST, snippets=flood, max_tokens=10**9)))
+    greedy = replace(REQUEST, snippets=flood, max_tokens=10**9, avoid=("x" * 300,) * 1000)
+    await words(editor.generate(greedy))
     assert worker.asked[0] == request
     assert worker.asked[1].max_tokens == MOST_OUTPUT_TOKENS
     assert worker.asked[1].snippets == flood[1:MOST_SNIPPETS]
+    assert 0 < len("".join(worker.asked[1].avoid)) < 10_000

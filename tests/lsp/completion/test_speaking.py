@@ -2,6 +2,7 @@
 
 import pytest
 
+from foretype_inference.prompt.pieces import may_start
 from foretype_lsp.completion.completer import Completer
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.settings import Settings
@@ -126,7 +127,7 @@ class Reluctant(Model):
         self._otherwise = otherwise
 
     def generate(self, request):
-        if request.avoid is not None and "".join(self.pieces)[:1] in request.avoid:
+        if not may_start(request, "".join(self.pieces).encode()):
             self.pieces = self._otherwise
         return super().generate(request)
 
@@ -148,7 +149,7 @@ async def test_by_hand_the_model_may_not_just_end(marked, first, second, expecte
 async def test_a_second_try_keeps_what_the_model_was_sure_of():
     class Forking(Model):
         def generate(self, request):
-            if request.prefix.endswith("self.") and request.avoid == "b":
+            if request.prefix.endswith("self.") and request.avoid == ("b",):
                 self.pieces = ["a = 1\n"]
             return super().generate(request)
 
