@@ -40,6 +40,7 @@ async def test_two_editors_hold_one_model_and_leave_no_process(runtime, tmp_path
     folder = tiny_checkpoint(tmp_path / "model")
     (tmp_path / "a.py").write_text(TEXT)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FORETYPE_CACHE", str(tmp_path / ".cache"))  # with no other test's index
     flags = ["--device=cpu", "--threads=1", "--weights=float32", f"--model={folder}"]
     first, second = EditorClient(), EditorClient()
     async with (
