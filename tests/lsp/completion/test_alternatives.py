@@ -1,6 +1,7 @@
 """Where other suggestions branch, and what they cost."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from foretype_lsp.completion.completer import Completer
 from foretype_lsp.completion.cursor import Cursor
 from foretype_lsp.settings import Settings
 from support.cases import Model
+from support.scripted import ScriptedBackend
 
 BEFORE = "x = "
 
@@ -50,6 +52,20 @@ async def test_another_member_comes_though_its_token_starts_with_the_same_dot():
     model = Branching({"": {"path": 0.9, "None": 0.1}, "path": members})
     assert await all_of(model) == ["path.exists", "path.name", "path.suffix"]
     assert len(model.requests) == 3
+
+
+async def test_a_far_fetched_branch_is_no_alternative():
+    class Doubting(ScriptedBackend):
+        async def generate(self, request):
+            async for event in super().generate(request):
+                is_branch = isinstance(event, Piece) and request.avoid
+                yield replace(event, logprob=self.branch) if is_branch else event
+
+    for logprob, expected in [(-3.0, "second()"), (-6.0, "")]:
+        backend, cursor = Doubting(["answer()\n"]), Cursor("x = ", 4, "a.py")
+        backend.branch, completer = logprob, Completer(backend, Settings())
+        first = await completer.complete(cursor)
+        assert (await completer.alternative(cursor, [first.text])).text == expected
 
 
 async def test_a_far_fetched_branch_is_left_at_its_first_token_and_its_fork_with_it():
