@@ -34,7 +34,7 @@ test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Seeded edits and faults through the real server and worker. `make test` runs a short one.
-# The server's memory rises for about 200,000 requests, so a middling run can fail that check.
+# The server's memory rises for about 200,000 requests, so a middling run can fail on growth.
 REQUESTS ?= 1000000
 SEED ?= 1
 soak: $(INSTALLED)
